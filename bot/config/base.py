@@ -1,0 +1,50 @@
+"""The value types that the sections of the configuration share."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from bot.core.thinking import normalize_thinking_level
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+
+
+def _word(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _level(value: Any) -> Any:
+    word = _word(value)
+    return (normalize_thinking_level(word) or word) if isinstance(word, str) else word
+
+
+def _elevated(value: Any) -> Any:
+    return "ask" if _word(value) == "on" else _word(value)
+
+
+def _id(value: Any) -> Any:
+    return str(value).strip().lower() if isinstance(value, int | str) and not isinstance(value, bool) else value
+
+
+Word = BeforeValidator(_word)
+Id = Annotated[str, BeforeValidator(_id)]
+Thinking = Annotated[
+    Literal["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"], BeforeValidator(_level)
+]
+FastMode = Annotated[Literal["on", "off", "auto"], Word]
+
+
+class SettingDefaults(Section):
+    """What an agent, a group or a topic may set for sessions that have no override."""
+
+    thinking_default: Thinking | None = None
+    fast_mode_default: FastMode | None = None
+    reasoning_default: Annotated[Literal["on", "off", "stream"], Word] | None = None
+    verbose_default: Annotated[Literal["on", "off", "full"], Word] | None = None
+    trace_default: Annotated[Literal["on", "off"], Word] | None = None
+    elevated_default: Annotated[Literal["off", "ask", "full"], BeforeValidator(_elevated)] | None = None

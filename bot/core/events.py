@@ -1,0 +1,106 @@
+"""What a runtime reports as it works. It knows no channel and no visibility setting."""
+
+from dataclasses import dataclass
+
+from bot.core.transcript import Exchange, Message
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0  # cached tokens included
+    output: int = 0  # reasoning tokens included
+    reasoning: int = 0
+    cached: int = 0
+    dollars: float = 0.0  # 0 when the price is unknown
+
+
+@dataclass(slots=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(slots=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """The text streamed so far is not the answer after all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    """A message for the transcript, the user's own included. The Thinking bubble shows their `reasoning`."""
+
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """Everything reported so far is stored, and its bubbles are queued, before the runtime is resumed."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSummary:
+    """Neither redacted nor shortened: the pipeline does both, in that order."""
+
+    emoji: str
+    label: str  # "Read"
+    detail: str  # "notes.txt"
+    raw: str = ""  # appended when `toolProgressDetail` is "raw"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStarted:
+    summary: ToolSummary
+
+
+@dataclass(frozen=True, slots=True)
+class ToolFinished:
+    summary: ToolSummary
+    output: str
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A sentence that the chat gets whatever its settings, such as a switch to a fallback model."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    usage: Usage
+    context: int = 0  # tokens that the session's context now takes; 0 for a call on the side
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """The oldest `dropped` exchanges of the run's history give way to `summary`, which may be empty."""
+
+    dropped: int
+    summary: Exchange
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The run's final text, without reasoning tags."""
+
+    text: str
+
+
+AgentEvent = (
+    TextDelta
+    | ReasoningDelta
+    | Restart
+    | Recorded
+    | Checkpoint
+    | ToolStarted
+    | ToolFinished
+    | Notice
+    | Spent
+    | Compacted
+    | Answer
+)

@@ -1,0 +1,101 @@
+"""What adapters hand to the pipeline, and what they get back to send."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, StrEnum, auto
+
+
+class Rights(IntEnum):
+    GUEST = 1  # may talk, but `commands.allowFrom` leaves them out
+    MEMBER = 2
+    TRUSTED = 3  # listed in `commands.allowFrom`
+    ADMIN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """Where a reply goes. The pipeline reads `channel` and `chat`; the rest belongs to the adapter."""
+
+    channel: str  # the adapter's name, without white space
+    chat: str  # one ordered outbox and one rate limit per chat
+    thread: str = ""
+    reply_to: str = ""
+    token: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    platform: str
+    id: str  # the platform's numeric id; empty for a placeholder such as an anonymous admin
+    name: str = ""
+    roles: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """A chat that several people share."""
+
+    key: str  # its part of a session key: "group:-100:topic:9", "channel:7"
+    group: str  # a Telegram group or a Discord guild
+    sections: tuple[str, ...] = ()  # narrowest first: a topic, or a Discord thread and then its channel
+
+
+@dataclass(frozen=True, slots=True)
+class Inbound:
+    """A message, a slash command or a button press, whose text is the button's command."""
+
+    id: str  # the same when the platform delivers it again; unique within the channel
+    address: Address
+    sender: Sender
+    text: str  # Markdown, without mentions of the bot
+    room: Room | None = None  # None in a direct chat
+    addressed: bool = False  # it mentions the bot, replies to it, or is a slash command or a button press
+    bot_name: str = ""  # what may follow a command's @
+    quote: str = ""  # the text of the message that it replies to
+    forwarded: bool = False  # someone else's words: nothing in them is a directive
+    unreadable: str = ""  # what it holds that cannot be passed on, such as "a sticker"
+    rights: Rights | None = None  # set by a surface that has authenticated the sender itself
+    session: str = ""  # a whole session key, set by a surface that names its sessions itself
+
+
+class Receipt(Enum):
+    STORED = auto()  # a reply follows, unless the model chooses silence
+    IGNORED = auto()  # not meant for the bot, or seen before
+    DENIED = auto()  # the sender or the room is not admitted, and no reply follows
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    command: str  # at most 64 bytes; comes back as the text of an Inbound from whoever presses it
+
+
+class BubbleKind(StrEnum):
+    ANSWER = "answer"  # the only kind whose text is Markdown
+    THINKING = "thinking"  # the adapter adds the heading "Thinking", and collapses it where it can
+    TOOL = "tool"
+    NOTICE = "notice"  # confirmations, refusals and failures
+    RETRACT = "retract"  # never rendered: its text is the handle of a preview to remove
+
+
+@dataclass(frozen=True, slots=True)
+class Bubble:
+    id: str  # stable across retries and restarts
+    address: Address
+    kind: BubbleKind
+    text: str
+    code: str = ""  # shown verbatim below the text, in a code block
+    buttons: tuple[Button, ...] = ()  # in no particular rows; they go on the last part
+
+
+@dataclass(frozen=True, slots=True)
+class MenuCommand:
+    """An entry of a platform's command menu."""
+
+    name: str
+    description: str
+    argument: str = ""  # the name of its one optional argument
+    choices: tuple[str, ...] = ()  # empty when the argument is free text

@@ -1,0 +1,87 @@
+"""What the pipeline and the agent know of a model, whoever provides it."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+from bot.core.events import ReasoningDelta, TextDelta, Usage
+from bot.core.thinking import ThinkingProfile
+from bot.core.transcript import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    ref: str  # "provider/model"
+    profile: ThinkingProfile
+    context_window: int
+    max_output: int  # tokens to keep free for a reply, thinking included
+    alias: str = ""
+    runtime: str = "embedded"  # or "claude-cli", "codex"
+    has_fast_mode: bool = False
+    fast_mode_note: str = ""  # a sentence for the confirmation, such as a higher price
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # JSON Schema
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    model: Model
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec]
+    thinking: str  # a level that the model offers
+    fast: bool = False
+    cache_key: str = ""  # the same for calls that share a prefix; it identifies no person
+    without_replay: bool = False  # a repair: leave out stored reasoning
+    without_options: bool = False  # a repair: leave out the thinking, speed and other optional fields
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """The last event of a model call. The message's text is as the model wrote it, tags included."""
+
+    message: Message
+    usage: Usage
+    cut: bool = False  # the token limit ended it
+
+
+class Fault(Enum):
+    TRANSIENT = auto()  # 5xx, 429, no connection, or a stream that was cut, stalled or malformed
+    AUTH = auto()
+    BILLING = auto()
+    CONTEXT = auto()  # the request is too long
+    PARAMETER = auto()  # an optional field was refused
+    REPLAY = auto()  # stored reasoning was refused
+    REFUSED = auto()  # anything else that a retry would not cure
+
+
+class ModelError(Exception):
+    """The message is one sentence for the chat, with the cause and what to do."""
+
+    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault, self.retry_after = fault, retry_after
+
+
+ModelEvent = TextDelta | ReasoningDelta | Completion
+
+
+class Catalog(Protocol):
+    def find(self, name: str) -> Model | None:
+        """A configured model by reference or alias, in any letter case."""
+
+    def primary(self, agent: str) -> Model: ...
+
+    def fallbacks(self, agent: str) -> Sequence[Model]: ...
+
+    def choices(self, agent: str) -> Sequence[Model]:
+        """What `/model` offers."""
+
+    def stream(self, call: ModelCall) -> AsyncGenerator[ModelEvent, None]:
+        """Makes one try, which ends in a Completion or raises ModelError."""

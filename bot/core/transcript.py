@@ -1,0 +1,26 @@
+"""A conversation as it is stored, in no provider's form."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly broken
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # of a tool result
+    failed: bool = False  # of a tool result
+    model: str = ""  # who wrote it: reasoning and `replay` go back to that model alone
+    replay: Any = None  # JSON that the provider or runtime needs back unchanged, such as signed thinking blocks
+
+
+Exchange = list[Message]  # a user's message and all that answered it; a transcript is trimmed by whole exchanges
