@@ -28,8 +28,8 @@ class Gate(Protocol):
     def has_spare(self, chat: str) -> bool:
         """Whether a call that can be dropped, such as a preview, would leave room for the next message."""
 
-    def spend(self, chat: str) -> None:
-        """Counts one message or edit."""
+    def spend(self, chat: str) -> float:
+        """Books one message or edit. Returns the seconds until its turn under the limit on the whole account."""
 
     def hold(self, chat: str, seconds: float) -> None:
         """Closes the chat for as long as the platform asked."""
