@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr
 
 from bot.config.base import Id, Section, SettingDefaults, Word
+from bot.config.ids import DiscordId, TelegramId
 
 
 class RoomRules(SettingDefaults):
@@ -24,7 +25,7 @@ class RoomRules(SettingDefaults):
 
 
 class TelegramTopic(RoomRules):
-    allow_from: frozenset[Id] | None = None
+    allow_from: frozenset[TelegramId] | None = None
 
     @property
     def listed_senders(self) -> frozenset[str] | None:
@@ -36,8 +37,8 @@ class TelegramGroup(TelegramTopic):
 
 
 class DiscordChannel(RoomRules):
-    users: frozenset[Id] | None = None
-    roles: frozenset[Id] | None = None
+    users: frozenset[DiscordId] | None = None
+    roles: frozenset[DiscordId] | None = None
 
     @property
     def listed_senders(self) -> frozenset[str] | None:
@@ -68,12 +69,16 @@ class ChannelConfig(Section):
 
 class TelegramConfig(ChannelConfig):
     bot_token: SecretStr
+    allow_from: frozenset[TelegramId] = frozenset()
+    group_allow_from: frozenset[TelegramId] | None = None
     api_root: str = "https://api.telegram.org"
     groups: dict[Id, TelegramGroup] = Field(default_factory=dict)
 
 
 class DiscordConfig(ChannelConfig):
     token: SecretStr
+    allow_from: frozenset[DiscordId] = frozenset()
+    group_allow_from: frozenset[DiscordId] | None = None
     api_root: str = "https://discord.com/api/v10"
     guilds: dict[Id, DiscordGuild] = Field(default_factory=dict)
 

@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 from bot.config.agents import Agents, Binding, ToolPolicy
 from bot.config.base import Id, Section, Word
 from bot.config.channels import Channels
+from bot.config.ids import AnyId, QualifiedId
 from bot.config.models import Models
 
 
@@ -35,13 +36,13 @@ class GatewayConfig(Section):
 
 
 class Commands(Section):
-    owner_allow_from: frozenset[Id] = frozenset()  # "telegram:42"
-    allow_from: dict[Id, frozenset[Id]] = Field(default_factory=dict)  # by channel; "42", "telegram:42" or "*"
+    owner_allow_from: frozenset[QualifiedId] = frozenset()  # "telegram:42"
+    allow_from: dict[Id, frozenset[AnyId]] = Field(default_factory=dict)  # by channel; "42", "telegram:42" or "*"
 
 
 class SessionConfig(Section):
     group_scope: Annotated[Literal["per-sender", "per-group"], Word] = "per-sender"
-    identity_links: dict[Id, frozenset[Id]] = Field(default_factory=dict)
+    identity_links: dict[Id, frozenset[QualifiedId]] = Field(default_factory=dict)
     retention_days: PositiveFloat | None = None
     max_waiting: PositiveInt = 50
     max_transcript_bytes: PositiveInt = 4_000_000

@@ -1,0 +1,46 @@
+"""Finds every value that must stay out of chats and logs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from pydantic import BaseModel, SecretStr
+
+from bot.config.schema import Config
+
+SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)$|^AWS_BEARER_TOKEN_")
+SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+
+
+def find_secrets(config: Config, env: Mapping[str, str]) -> frozenset[str]:
+    variables = (value.strip() for name, value in env.items() if SECRET_VARIABLE.search(name))
+    return frozenset({*_within(config), *variables, *_passwords(env.get("REDIS_URL", ""))} - {""})
+
+
+def _within(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, SecretStr | str) and key.endswith(("url", "api_root")):
+        yield from _passwords(_plain(value))
+    elif isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, dict) and key == "headers":
+        for text in (_plain(item) for name, item in value.items() if SECRET_HEADER.search(name)):
+            yield from (text, text.rpartition(" ")[2])  # a token may turn up without its "Bearer"
+    elif isinstance(value, BaseModel | dict):
+        for name, item in dict(value).items():
+            yield from _within(item, name)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _within(item)
+
+
+def _plain(value: SecretStr | str) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
+def _passwords(url: str) -> list[str]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return [url]
+    return [parts.password or "", unquote(parts.password or ""), *parse_qs(parts.query).get("password", ())]
