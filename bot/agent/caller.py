@@ -1,0 +1,151 @@
+"""Gets one reply for a run's context, through retries, repairs and fallback models."""
+
+import asyncio
+import logging
+import random
+import time
+import zlib
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from bot.agent.compaction import compact
+from bot.agent.context import Context, input_budget
+from bot.agent.persona import Persona
+from bot.agent.tags import TagFilter
+from bot.core.events import AgentEvent, Notice, ReasoningDelta, Restart, Spent, TextDelta
+from bot.core.models import Catalog, Completion, Fault, Model, ModelCall, ModelError
+from bot.core.runs import Run
+
+log = logging.getLogger(__name__)
+
+BACKOFF_SECONDS = (0.2, 1.0, 2.2)
+LONGEST_WAIT = 120
+LONGEST_WAIT_WITH_FALLBACK = 10
+
+
+@dataclass(slots=True)
+class Route:
+    """The model that a run is using, and what it has refused so far."""
+
+    model: Model
+    thinking: str
+    budget: int
+    without_replay: bool = False
+    without_options: bool = False
+
+
+class Caller:
+    def __init__(self, run: Run, persona: Persona, catalog: Catalog, context: Context) -> None:
+        self._run, self._persona, self._catalog, self._context = run, persona, catalog, context
+        self._started = time.monotonic()
+        self._route = self._route_to(run.model)
+        self._tried = {run.model.ref}
+
+    @property
+    def model(self) -> Model:
+        return self._route.model
+
+    async def reply(self) -> AsyncGenerator[AgentEvent | Completion, None]:
+        """Ends in a Completion whose text is free of tags, or raises the last model's ModelError."""
+        retries, shrunk = 0, False
+        while True:
+            route, streamed = self._route, False
+            try:
+                async with aclosing(self._fit()) as upkeep:
+                    async for step in upkeep:
+                        yield step
+                async with aclosing(self._stream()) as events:
+                    async for event in events:
+                        streamed = True
+                        yield event
+                return
+            except ModelError as failure:
+                error = failure
+            log.warning("%s failed: %s", route.model.ref, error)
+            if streamed:
+                yield Restart()
+            fallback = self._next_fallback()
+            if (seconds := _backoff(error, retries, fallback is not None)) is not None:
+                retries += 1
+                await asyncio.sleep(seconds)
+            elif error.fault is Fault.CONTEXT and not shrunk and self._context.size > self._context.least_size:
+                shrunk = True
+                route.budget = max(self._context.least_size, min(route.budget, self._context.size) * 2 // 3)
+            elif error.fault is Fault.REPLAY and not route.without_replay:
+                route.without_replay = True
+            elif error.fault is Fault.PARAMETER and not route.without_options:
+                route.without_options = True
+                yield Notice(
+                    f"{route.model.ref} refused an optional parameter, "
+                    "so this message is sent again without its thinking level and fast mode."
+                )
+            elif fallback:
+                self._route, retries, shrunk = self._route_to(fallback), 0, False
+                self._tried.add(fallback.ref)
+                level = fallback.profile.label(self._route.thinking)
+                yield Notice(f"{error} Switched to {fallback.ref} (thinking {level}) for this message.")
+            else:
+                raise error
+
+    def _route_to(self, model: Model) -> Route:
+        return Route(model, model.profile.remap(self._run.turn.thinking), input_budget(model))
+
+    def _next_fallback(self) -> Model | None:
+        # A CLI runtime has other rights and tools, and cannot take over a loop.
+        models = self._catalog.fallbacks(self._run.turn.agent)
+        return next((model for model in models if model.runtime == "embedded" and model.ref not in self._tried), None)
+
+    async def _fit(self) -> AsyncGenerator[AgentEvent, None]:
+        context, budget = self._context, self._route.budget
+        if context.size <= budget:
+            return
+        if self.model is self._run.model and context.least_size <= budget:
+            async with aclosing(compact(context, budget, self.model, self._catalog)) as events:
+                async for event in events:
+                    yield event
+        else:
+            # Neither a fallback's small window nor one oversized message is a reason to shorten what is stored.
+            context.hide_oldest(context.oldest_beyond(budget))
+        if context.size > budget:
+            context.shorten_outputs(budget)
+
+    async def _stream(self) -> AsyncGenerator[AgentEvent | Completion, None]:
+        route, context, messages = self._route, self._context, self._context.messages
+        call = ModelCall(
+            route.model,
+            context.system,
+            messages,
+            context.tools,
+            route.thinking,
+            fast=self._persona.is_fast(self._run.host, route.model, self._started),
+            cache_key=f"mullbot-{zlib.crc32(messages[0].text[:1000].encode(errors='replace')):08x}",
+            without_replay=route.without_replay,
+            without_options=route.without_options,
+        )
+        tags = TagFilter()
+        async with aclosing(self._catalog.stream(call)) as events:
+            async for event in events:
+                if isinstance(event, TextDelta):
+                    for delta in tags.feed(event.text):
+                        yield delta
+                elif isinstance(event, ReasoningDelta):
+                    yield event
+                else:
+                    completion = event
+        message, usage = completion.message, completion.usage
+        for delta in tags.finish(whole=not (completion.cut or message.calls)):
+            yield delta
+        yield Spent(usage, context=(usage.input or context.size) + usage.output)
+        reasoning = "\n\n".join(filter(None, (message.reasoning, tags.reasoning)))
+        yield replace(completion, message=replace(message, text=tags.text, reasoning=reasoning))
+
+
+def _backoff(error: ModelError, retries: int, has_fallback: bool) -> float | None:
+    """Seconds until the same model is tried again, or None to give it up."""
+    if error.fault is not Fault.TRANSIENT or retries >= (1 if has_fallback else len(BACKOFF_SECONDS)):
+        return None
+    if (error.retry_after or 0) > (LONGEST_WAIT_WITH_FALLBACK if has_fallback else LONGEST_WAIT):
+        return None
+    # Jitter keeps the sessions that one outage hit from all coming back at once.
+    return max(error.retry_after or 0, BACKOFF_SECONDS[retries] * random.uniform(0.75, 1))

@@ -1,0 +1,72 @@
+"""Follows Markdown code through streamed text, so that a tag inside it can be left alone."""
+
+import re
+
+BACKTICKS = re.compile(r"`+")
+# A fence may stand in a list item or a quote.
+OPENING_FENCE = re.compile(r"(?:[ \t>]|[-*+] |\d{1,9}[.)] )*+(`{3,}+(?!.*`)|~{3,})")
+INDENTS = ("    ", "\t")
+
+Span = tuple[int, int]
+
+
+class CodeTracker:
+    """Text is only collected in `unread`. It is read when a tag turns up, which most replies never have."""
+
+    def __init__(self) -> None:
+        self.unread: list[str] = []
+        self._fence = ""
+        self._after_gap = False  # an indented line here would be code
+
+    def in_block(self, indented_too: bool) -> bool:
+        """Whether the text so far ends inside a block of code. If not, `line` is what precedes on this line."""
+        *lines, line = "".join(self.unread).split("\n")
+        for whole in lines:
+            self._read_line(whole)
+        if self._fence and self._closes_fence(line):
+            self._fence, line = "", ""
+        in_block = bool(self._fence) or (indented_too and self._after_gap and line.startswith(INDENTS))
+        # The rest of a line of code does not matter, and keeping it would mean reading it again for each tag.
+        self.unread = ["\tcode" if in_block else line]
+        return in_block
+
+    @property
+    def line(self) -> str:
+        return self.unread[0]
+
+    def _read_line(self, line: str) -> None:
+        if self._fence:
+            if self._closes_fence(line):
+                self._fence = ""
+        elif opening := OPENING_FENCE.match(line):
+            self._fence, self._after_gap = opening[1], False
+        else:
+            self._after_gap = not line.strip() or (self._after_gap and line.startswith(INDENTS))
+
+    def _closes_fence(self, line: str) -> bool:
+        marks = line.lstrip(" \t>").rstrip()
+        return marks.startswith(self._fence) and not marks.strip(self._fence[0])
+
+
+def may_open_code(start_of_line: str) -> bool:
+    """Whether it takes the rest of the line to tell if what comes next is code."""
+    opener = ""
+    for run in BACKTICKS.findall(start_of_line):
+        opener = "" if run == opener else opener or run
+    return bool(opener or OPENING_FENCE.match(start_of_line))
+
+
+def code_spans(line: str) -> list[Span]:
+    """The code in one whole line, in order. A backtick with no partner on its line is plain text."""
+    if OPENING_FENCE.match(line):
+        return [(0, len(line))]
+    runs = [(run.start(), len(run[0])) for run in BACKTICKS.finditer(line)]
+    last_of_length = {length: start for start, length in runs}
+    spans, opened_at, opener = [], 0, 0
+    for start, length in runs:
+        if length == opener:
+            spans.append((opened_at, start + length))
+            opener = 0
+        elif not opener and last_of_length[length] > start:
+            opened_at, opener = start, length
+    return spans

@@ -1,0 +1,115 @@
+"""The messages that a model is sent, and how they are made to fit its window."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from bot.core.models import Model, ToolSpec
+from bot.core.transcript import Exchange, Message
+
+BYTES_PER_TOKEN = 3  # prose has about four; code, numbers and other scripts have fewer
+TOKENS_PER_MESSAGE = 4
+MOST_TOOL_OUTPUT_CHARS = 50_000
+UNKNOWN_OUTCOME = "This call was interrupted. Its outcome is unknown: it may or may not have taken effect."
+REMOVED_OUTPUT = "[This output was removed to fit the context window.]"
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that errs high. A provider that disagrees says so, and the call is then trimmed and retried."""
+    return (len(text) if text.isascii() else len(text.encode(errors="replace"))) // BYTES_PER_TOKEN
+
+
+def clip(text: str, tokens: int) -> str:
+    if count_tokens(text) <= tokens:
+        return text
+    return text.encode(errors="replace")[: tokens * BYTES_PER_TOKEN].decode(errors="ignore") + " […]"
+
+
+def input_budget(model: Model) -> int:
+    return model.context_window - min(model.max_output, model.context_window // 2)
+
+
+def tool_output_limit(model: Model) -> int:
+    """In characters, so that one output takes about a third of the budget at most."""
+    return max(500, min(MOST_TOOL_OUTPUT_CHARS, input_budget(model)))
+
+
+def missing_results(exchange: Exchange) -> list[Message]:
+    """Stand-ins for the results that an interrupted exchange lacks. Only its last step can lack any."""
+    for answered, message in enumerate(reversed(exchange)):
+        if message.role != "tool":
+            unanswered = message.calls[answered:]
+            return [Message("tool", UNKNOWN_OUTCOME, call_id=call.id, failed=True) for call in unanswered]
+    return []
+
+
+def sendable(exchange: Exchange) -> Exchange:
+    """A past exchange in a form that every provider accepts."""
+    if not exchange:
+        return exchange
+    last = exchange[-1]
+    if last.role != "assistant" or last.calls:
+        return exchange + missing_results(exchange)
+    if last.failed:
+        return []  # the provider refused it, and would refuse every later request that held it
+    return exchange if last.text else exchange[:-1]
+
+
+def _size(messages: Iterable[Message]) -> int:
+    size = 0
+    for message in messages:
+        size += TOKENS_PER_MESSAGE + count_tokens(message.text)
+        if message.calls or message.replay is not None:
+            size += count_tokens(message.reasoning) + sum(count_tokens(call.arguments) for call in message.calls)
+    return size
+
+
+class Context:
+    def __init__(self, system: str, tools: Sequence[ToolSpec], history: Iterable[Exchange], current: Exchange) -> None:
+        self.system, self.tools, self.current = system, tools, current
+        self.history = [sendable(exchange) for exchange in history]
+        self._sizes = [_size(exchange) for exchange in self.history]
+        self._fixed = count_tokens(system) + sum(count_tokens(f"{t.description}{t.parameters}") for t in tools)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for exchange in (*self.history, self.current) for message in exchange]
+
+    @property
+    def size(self) -> int:
+        return self._fixed + sum(self._sizes) + _size(self.current)
+
+    @property
+    def least_size(self) -> int:
+        """What cannot be given up: the system prompt, the tools and the user's message."""
+        return self._fixed + _size(self.current[:1])
+
+    def oldest_beyond(self, budget: int) -> int:
+        """How many of the oldest exchanges have to go for the rest to fit."""
+        excess = self.size - budget
+        for count, size in enumerate(self._sizes):
+            if excess <= 0:
+                return count
+            excess -= size
+        return len(self._sizes)
+
+    def replace_oldest(self, count: int, summary: Exchange) -> None:
+        self.history[:count] = [summary] if summary else []
+        self._sizes[:count] = [_size(summary)] if summary else []
+
+    def hide_oldest(self, count: int) -> None:
+        """Leaves them out of this run's requests. They keep their places, which a later compaction counts."""
+        self.history[:count] = [[] for _ in range(count)]
+        self._sizes[:count] = [0] * count
+
+    def shorten_outputs(self, budget: int) -> None:
+        """Gives up this turn's tool outputs, oldest first. The newest step's are clipped, since none was seen yet."""
+        newest = max((at for at, message in enumerate(self.current) if message.calls), default=0)
+        excess = self.size - budget // 2
+        for at, message in enumerate(self.current[:newest]):
+            if message.role == "tool" and excess > 0:
+                self.current[at] = replace(message, text=REMOVED_OUTPUT)
+                excess -= count_tokens(message.text) - count_tokens(REMOVED_OUTPUT)
+        results = self.current[newest + 1 :]
+        if results and self.size > budget:
+            share = max(20, (budget - self.size + _size(results)) // len(results) - 2 * TOKENS_PER_MESSAGE)
+            self.current[newest + 1 :] = [replace(result, text=clip(result.text, share)) for result in results]

@@ -1,0 +1,16 @@
+"""How a run ends, on any runtime."""
+
+from bot.core.errors import RunFailed
+from bot.core.events import AgentEvent, Answer, Notice
+from bot.core.models import Model
+
+
+def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
+    """The last events of a run whose final reply is `text`. `cut` says that the token limit ended it."""
+    if text and cut:
+        return [Notice("The answer was cut short by the model's token limit. Ask it to continue."), Answer(text)]
+    if text:
+        return [Answer(text)]
+    if cut:
+        raise RunFailed(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
+    raise RunFailed(f"{model.ref} returned an empty reply, so send your message again or try another /model.")

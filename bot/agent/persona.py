@@ -1,0 +1,41 @@
+"""What one configured agent brings to each of its runs."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.agent.prompt import SystemPrompt
+from bot.config.agents import AgentDefaults
+from bot.config.models import ModelParams
+from bot.config.schema import Setup
+from bot.core.models import Model
+from bot.core.redaction import Redactor
+from bot.core.runs import Host
+from bot.tools.toolbox import BUILT_IN, Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class Persona:
+    defaults: AgentDefaults
+    workspace: Path
+    prompt: SystemPrompt
+    toolbox: Toolbox
+    redact: Redactor
+
+    def is_fast(self, host: Host, model: Model, run_started: float) -> bool:
+        mode = host.setting("fast")
+        if mode != "auto":
+            return mode == "on"
+        entries = (entry for ref, entry in self.defaults.models.items() if ref.lower() == model.ref.lower())
+        params = next((entry.params for entry in entries), None) or ModelParams()
+        return time.monotonic() - run_started < params.fast_auto_on_seconds
+
+
+def load_persona(setup: Setup, agent: str) -> Persona:
+    defaults, entry = setup.config.agents.defaults, setup.config.agents.entries[agent]
+    assert entry.workspace is not None
+    # A secret of several lines can be read a few lines at a time.
+    redact = Redactor(line for secret in setup.secrets for line in (secret, *secret.splitlines()))
+    configured = defaults.system_prompt if entry.system_prompt is None else entry.system_prompt
+    toolbox = Toolbox(BUILT_IN, setup.config.tools, entry.tools)
+    return Persona(defaults, entry.workspace, SystemPrompt(entry.workspace, configured, redact), toolbox, redact)

@@ -1,0 +1,158 @@
+"""Separates the reasoning that a model wrote in tags from its answer, as the text streams in."""
+
+import re
+from collections import deque
+
+from bot.agent.code import CodeTracker, Span, code_spans, may_open_code
+from bot.core.events import ReasoningDelta, Restart, TextDelta
+
+NAMES = "think|thinking|thought|final"
+TAG = re.compile(rf"<(?=[^<>\n]{{1,100}}+>)(/?)({NAMES})(?: +[\w-]+=[^<>\n]*)? *>", re.IGNORECASE | re.ASCII)
+UNFINISHED_TAG = re.compile(rf"</?(?:(?:[tf][a-z]{{0,7}})?|(?:{NAMES}) [^<>\n]{{0,100}})", re.IGNORECASE | re.ASCII)
+
+Delta = TextDelta | ReasoningDelta | Restart
+
+
+class TagFilter:
+    """Feed it a reply in any pieces, then finish it: `text` and `reasoning` do not depend on the cuts."""
+
+    def __init__(self) -> None:
+        self._visible: list[str] = []
+        self._thoughts: list[list[str]] = []
+        self._out: list[Delta] = []
+        self._code = CodeTracker()
+        self._held: list[str] = []  # starts with what may be a tag
+        self._awaits_line_end = False
+        self._tags = 0
+        self._in_block = self._in_final = self._after_final = False
+        self._drafted_final = ""
+        self._quoted_close: tuple[int, int] | None = None  # its place among the open block's pieces, and its length
+
+    @property
+    def text(self) -> str:
+        text = "".join(self._visible)
+        return text.strip() if self._tags or text.isspace() else text
+
+    @property
+    def reasoning(self) -> str:
+        return "\n\n".join(filter(None, ("".join(pieces).strip() for pieces in self._thoughts)))
+
+    def feed(self, delta: str) -> list[Delta]:
+        self._out = []
+        if not self._held and "<" not in delta:
+            self._pass(delta)
+        else:
+            self._held.append(delta)
+            if not self._awaits_line_end or "\n" in delta:
+                self._scan(ended=False)
+        return self._out
+
+    def finish(self, whole: bool = True) -> list[Delta]:
+        """`whole` is false when the token limit cut the reply or tool calls follow it: an open block stays hidden."""
+        self._out = []
+        self._scan(ended=True)
+        if self._in_block and self._quoted_close:
+            self._close_block_after_all(*self._quoted_close)
+        if not self._visible:
+            if whole and self._in_block and self._tags == 1:
+                self._show("".join(self._thoughts.pop()))
+            else:
+                self._show(self._drafted_final)
+        return self._out
+
+    def _scan(self, ended: bool) -> None:
+        text = "".join(self._held)
+        self._held, self._awaits_line_end = [], False
+        done = 0
+        line_end = 0  # `spans` has all the code up to here
+        spans: deque[Span] = deque()
+        for tag in TAG.finditer(text):
+            self._pass(text[done : tag.start()])
+            done = tag.start()
+            if done >= line_end:
+                if self._code.in_block(indented_too=bool(self._visible) and not (self._in_block or self._in_final)):
+                    self._note_quoted(tag)
+                    continue
+                if may_open_code(before := self._code.line):
+                    line_end = text.find("\n", done)
+                    if line_end < 0 and not ended:
+                        self._held, self._awaits_line_end = [text[done:]], True
+                        return
+                    line_end = len(text) if line_end < 0 else line_end
+                    shift = done - len(before)
+                    spans = deque((a + shift, b + shift) for a, b in code_spans(before + text[done:line_end]))
+            while spans and spans[0][1] <= done:
+                spans.popleft()
+            if not spans or spans[0][0] > done:
+                self._obey(tag)
+                done = tag.end()
+            elif not text.startswith("`", tag.end()):
+                self._note_quoted(tag)
+        last = text.rfind("<", done)
+        if not ended and last >= 0 and UNFINISHED_TAG.fullmatch(text, last):
+            text, self._held = text[:last], [text[last:]]
+        self._pass(text[done:])
+
+    def _pass(self, text: str) -> None:
+        if not text:
+            return
+        self._code.unread.append(text)
+        if self._in_block or (self._after_final and not self._in_final):
+            self._thoughts[-1].append(text)
+            self._out.append(ReasoningDelta(text))
+        else:
+            self._show(text)
+
+    def _show(self, text: str) -> None:
+        if self._tags and not self._visible:
+            text = text.lstrip()
+        if text:
+            self._visible.append(text)
+            self._out.append(TextDelta(text))
+
+    def _obey(self, tag: re.Match[str]) -> None:
+        closing, final = bool(tag[1]), tag[2].lower() == "final"
+        self._tags += 1
+        self._code, self._quoted_close = CodeTracker(), None
+        if self._tags == 1 and not "".join(self._visible).strip():
+            self._retract()
+        if final and closing:
+            self._after_final |= self._in_final
+            self._in_final = False
+        elif final:
+            if not (self._in_final or self._after_final):
+                self._retract()
+            elif self._after_final:
+                self._show("\n\n")
+            self._in_block, self._in_final = False, True
+        elif not closing:
+            self._in_block = True
+        elif self._in_block:
+            self._in_block = False
+        else:
+            # A <final> that closed inside the reasoning is the answer only if no other follows.
+            if self._after_final and self._visible:
+                self._drafted_final = self.text
+            self._in_final = self._after_final = False
+            self._retract()
+        self._thoughts.append([])
+
+    def _retract(self) -> None:
+        """What was shown so far turns out to be reasoning."""
+        if self._visible:
+            self._out += (Restart(), ReasoningDelta("".join(self._visible)))
+            self._thoughts.append(self._visible)
+            self._visible = []
+
+    def _note_quoted(self, tag: re.Match[str]) -> None:
+        if self._in_block and tag[1] and tag[2].lower() != "final":
+            self._quoted_close = len(self._thoughts[-1]), len(tag[0])
+
+    def _close_block_after_all(self, piece: int, length: int) -> None:
+        """Reasoning often leaves a fence or a backtick open, which made its closing tag look like code."""
+        block = self._thoughts[-1]
+        self._held = ["".join(block[piece:])[length:]]
+        del block[piece:]
+        self._tags += 1
+        self._code, self._in_block = CodeTracker(), False
+        self._scan(ended=True)

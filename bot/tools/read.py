@@ -1,0 +1,102 @@
+"""The `read` tool: a page of a text file, or of a directory's entries."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import msgspec
+
+from bot.core.events import ToolSummary
+from bot.core.messages import Rights
+from bot.core.models import ToolSpec
+from bot.tools.tool import Tool, ToolContext, ToolError
+from bot.tools.workspace import resolve_inside
+
+ROOM_FOR_NOTE = 100
+# A thread cannot be cancelled, so the search for a line has to end by itself.
+MOST_CHARS_SKIPPED = 200_000_000
+
+LineCount = Annotated[int, msgspec.Meta(ge=0, le=1_000_000_000)]
+
+
+class Arguments(msgspec.Struct):
+    path: str
+    offset: LineCount | None = None
+    limit: LineCount | None = None
+
+
+def _read(arguments: Arguments, context: ToolContext) -> str:
+    try:
+        path = resolve_inside(context.workspace, arguments.path)
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            return _page(_entries(path), arguments, context) or "[The directory is empty.]"
+        if not stat.S_ISREG(mode):
+            raise ToolError(f"{arguments.path} is not a regular file.")
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if "\0" in file.read(4096):
+                raise ToolError(f"{arguments.path} is not a UTF-8 text file.")
+            file.seek(0)
+            return _page(_lines(file, context.max_chars), arguments, context) or "[The file is empty.]"
+    except OSError as error:
+        raise ToolError(f"Cannot read {arguments.path}: {error.strerror}.") from None
+
+
+def _entries(directory: Path) -> list[str]:
+    with os.scandir(directory) as entries:
+        names = sorted(entry.name + ("/\n" if entry.is_dir(follow_symlinks=False) else "\n") for entry in entries)
+    return [os.fsencode(name).decode(errors="replace") for name in names]
+
+
+def _lines(file: TextIO, longest: int) -> Iterator[str]:
+    """The start of each line, so that a huge one is never held whole."""
+    seen, starts_line = 0, True
+    while piece := file.readline(longest):
+        if starts_line:
+            yield piece
+        starts_line = piece.endswith("\n")
+        seen += len(piece)
+        if seen > MOST_CHARS_SKIPPED:
+            raise ToolError(f"Only the first {MOST_CHARS_SKIPPED:,} characters of a file can be read.")
+
+
+def _page(lines: Iterable[str], arguments: Arguments, context: ToolContext) -> str:
+    first, room = arguments.offset or 1, context.max_chars - ROOM_FOR_NOTE
+    page: list[str] = []
+    for number, line in enumerate(islice(lines, first - 1, None), first):
+        if len(line) > room and not page:
+            start = context.redact.unfinished(line)[:room]
+            return f"{start}\n[Line {number} is too long and was cut. Any next line is at offset={number + 1}.]"
+        if len(line) > room or len(page) == (arguments.limit or None):
+            return "".join(page) + f"[More follows. Continue with offset={number}.]"
+        page.append(line)
+        room -= len(line)
+    if not page and first > 1:
+        raise ToolError(f"{arguments.path} has fewer than {first} lines.")
+    return "".join(page)
+
+
+READ = Tool(
+    ToolSpec(
+        "read",
+        "Read a text file in the workspace, or list a directory there. Long output comes a page at a time.",
+        {
+            "type": "object",
+            "properties": {
+                "path": {"type": "string", "description": "Relative to the workspace."},
+                "offset": {"type": "integer", "description": "The first line to read, counting from 1."},
+                "limit": {"type": "integer", "description": "The most lines to read."},
+            },
+            "required": ["path"],
+        },
+    ),
+    Arguments,
+    Rights.ADMIN,
+    summary=lambda arguments: ToolSummary("📖", "Read", arguments.path),
+    run=lambda arguments, context: asyncio.to_thread(_read, arguments, context),
+    independent=True,
+)

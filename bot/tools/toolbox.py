@@ -1,0 +1,103 @@
+"""Decides which tools a run may use, and runs the calls that a model makes."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from bot.config.agents import ToolPolicy
+from bot.core.events import ToolFinished, ToolSummary
+from bot.core.messages import Rights
+from bot.core.models import ToolSpec
+from bot.core.transcript import ToolCall
+from bot.tools.read import READ
+from bot.tools.tool import AnyTool, ToolContext, ToolError
+
+log = logging.getLogger(__name__)
+
+BUILT_IN: tuple[AnyTool, ...] = (READ,)
+GROUPS = {
+    "group:fs": ("read", "write", "edit"),
+    "group:runtime": ("exec",),
+    "group:web": ("web_fetch",),
+    "group:automation": ("cron",),
+    "group:sessions": ("spawn",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A call that has been checked: it has either a tool and its arguments, or a problem."""
+
+    call: ToolCall
+    summary: ToolSummary
+    tool: AnyTool | None = None
+    arguments: object = None
+    problem: str = ""
+
+    @property
+    def independent(self) -> bool:
+        return self.tool is None or self.tool.independent
+
+
+class Toolbox:
+    """One agent's tools."""
+
+    def __init__(self, tools: Iterable[AnyTool], *policies: ToolPolicy) -> None:
+        self._tools = {tool.spec.name: tool for tool in tools if all(_permits(p, tool.spec.name) for p in policies)}
+
+    def offered(self, rights: Rights) -> list[ToolSpec]:
+        return [tool.spec for tool in self._tools.values() if rights >= tool.rights]
+
+    def prepare(self, call: ToolCall, rights: Rights) -> Invocation:
+        label = call.name[:1].upper() + call.name[1:] or "Tool"
+        tool = self._tools.get(call.name)
+        if tool is None or rights < tool.rights:
+            names = ", ".join(spec.name for spec in self.offered(rights)) or "none"
+            problem = f'No tool named "{call.name}" is available. Available tools: {names}.'
+            return Invocation(call, ToolSummary("🧩", label, "not available"), problem=problem)
+        try:
+            arguments = msgspec.json.decode(call.arguments or "{}", type=tool.arguments, strict=False)
+        except (ValueError, RecursionError) as error:
+            problem = f"Invalid arguments for {call.name}: {error}."
+            return Invocation(call, ToolSummary("🧩", label, "invalid arguments"), problem=problem)
+        return Invocation(call, tool.summary(arguments), tool, arguments)
+
+
+async def invoke(invocation: Invocation, context: ToolContext) -> ToolFinished:
+    """Every failure becomes output for the model, redacted and then cut to size."""
+    try:
+        output, failed = await _run(invocation, context), False
+    except ToolError as error:
+        output, failed = str(error), True
+    output = context.redact(output)
+    if len(output) > context.max_chars:
+        output = f"{output[: context.max_chars]}\n[{len(output) - context.max_chars:,} more characters were cut.]"
+    return ToolFinished(invocation.summary, output or "[No output.]", failed)
+
+
+async def _run(invocation: Invocation, context: ToolContext) -> str:
+    tool = invocation.tool
+    if tool is None:
+        raise ToolError(invocation.problem)
+    rights = await context.run.host.current_rights()
+    if rights is None or rights < tool.rights:
+        raise ToolError(f"The sender is no longer allowed to use {tool.spec.name}.")
+    try:
+        return await tool.run(invocation.arguments, context)
+    except ToolError:
+        raise
+    except Exception as error:
+        log.exception("The tool %s crashed", tool.spec.name)
+        raise ToolError(f"{tool.spec.name} crashed with {type(error).__name__}: {error}") from error
+
+
+def _permits(policy: ToolPolicy, name: str) -> bool:
+    return (policy.allow is None or _lists(policy.allow, name)) and not _lists(policy.deny, name)
+
+
+def _lists(patterns: Iterable[str], name: str) -> bool:
+    name = name.lower()
+    return any(name in GROUPS.get(pattern, ()) or fnmatchcase(name, pattern) for pattern in map(str.lower, patterns))
