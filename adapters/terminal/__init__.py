@@ -1,0 +1,3 @@
+from adapters.terminal.adapter import TerminalAdapter
+
+__all__ = ["TerminalAdapter"]

@@ -1,0 +1,120 @@
+"""The chat on a terminal: a prompt that stays open while bubbles are printed above it."""
+
+import asyncio
+import textwrap
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from typing import TextIO
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.input import create_input
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
+from rich.console import Console
+from rich.text import Text
+
+from adapters.terminal.styling import styled
+from adapters.terminal.text import harmless
+from bot.core.messages import Bubble, BubbleKind, MenuCommand
+
+PROMPT = "> "
+MUTED = "ansibrightblack"
+PREVIEW_LINES = 8
+PARTING_SECONDS = 1
+
+
+class MenuCompleter(Completer):
+    def __init__(self, menu: Sequence[MenuCommand]) -> None:
+        self._menu = {f"/{command.name}": command for command in menu}
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        *earlier, word = document.current_line_before_cursor.lower().split(" ")
+        if word.startswith("/"):
+            options = {name: command.description for name, command in self._menu.items()}
+        else:
+            command = self._menu.get(earlier[-1]) if earlier else None
+            options = dict.fromkeys(command.choices if command else (), "")
+        for option, description in options.items():
+            if option.lower().startswith(word):
+                yield Completion(option, -len(word), display_meta=description)
+
+
+class Screen:
+    def __init__(
+        self, stdin: TextIO, stdout: TextIO, menu: Sequence[MenuCommand], settled: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._settled = settled
+        self._console = Console(file=stdout)
+        self._run: asyncio.Future[None] | None = None
+        self._preview: StyleAndTextTuples = []
+        self._draft = ""
+        keys = KeyBindings()
+        keys.add("c-c")(self._interrupt)
+        self._prompt: PromptSession[str] = PromptSession(
+            self._above_cursor,
+            placeholder=[(MUTED, "Type a message, or / for commands. Ctrl-D leaves.")],
+            completer=MenuCompleter(menu),
+            key_bindings=keys,
+            erase_when_done=True,
+            reserve_space_for_menu=4,
+            input=create_input(stdin),
+            output=create_output(stdout),
+        )
+
+    async def messages(self) -> AsyncIterator[str]:
+        try:
+            while True:
+                draft, self._draft = self._draft, ""
+                text = await self._prompt.prompt_async(default=draft, handle_sigint=False, set_exception_handler=False)
+                if text.strip():
+                    self._console.print(Text(PROMPT + harmless(text), "bold"))
+                    yield text
+                    self.watch_run()
+        except EOFError:
+            if self._run:
+                await asyncio.wait([self._run], timeout=PARTING_SECONDS)
+        finally:
+            if self._run:
+                self._run.cancel()
+
+    async def show(self, bubble: Bubble) -> None:
+        if bubble.kind is BubbleKind.ANSWER:
+            self._preview = []
+        async with in_terminal():
+            self._console.print(styled(bubble))
+            self._console.line()
+
+    def watch_run(self) -> None:
+        """Shows that the bot is at work, until everything sent so far is answered."""
+        if self._run:
+            self._run.cancel()
+        self._run = asyncio.ensure_future(self._settled())
+        self._run.add_done_callback(lambda _: self._prompt.app.invalidate())
+        self._prompt.app.invalidate()
+
+    def preview(self, kind: BubbleKind, text: str) -> None:
+        width = max(self._console.width - 1, 1)
+        tail = harmless(text[-PREVIEW_LINES * width :]).splitlines()
+        lines = [row for line in tail for row in textwrap.wrap(line, width) or [""]][-PREVIEW_LINES:]
+        if lines and kind is BubbleKind.THINKING:
+            lines.insert(0, "Thinking")
+        self._preview = [("" if kind is BubbleKind.ANSWER else MUTED, f"{line}\n") for line in lines]
+        self._prompt.app.invalidate()
+
+    @property
+    def _is_running(self) -> bool:
+        return self._run is not None and not self._run.done()
+
+    def _above_cursor(self) -> StyleAndTextTuples:
+        status: StyleAndTextTuples = [(MUTED, "Working… Ctrl-C stops.\n")] if self._is_running else []
+        return [*self._preview, *status, ("bold", PROMPT)]
+
+    def _interrupt(self, event: KeyPressEvent) -> None:
+        if self._is_running:
+            self._draft = event.current_buffer.text
+            event.app.exit(result="/stop")
+        else:
+            event.current_buffer.reset()

@@ -1,0 +1,24 @@
+"""A bubble as text that is safe to print."""
+
+import re
+
+from bot.core.messages import Bubble, BubbleKind
+
+UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
+CONTROL_PICTURES = 0x2400
+
+
+def harmless(text: str) -> str:
+    """Turns the characters that would command a terminal into visible signs."""
+    return UNSAFE.sub(_sign, text.replace("\r\n", "\n"))
+
+
+def _sign(match: re.Match[str]) -> str:
+    return chr(CONTROL_PICTURES + ord(match[0])) if match[0] < " " else "\N{REPLACEMENT CHARACTER}"
+
+
+def plain_text(bubble: Bubble) -> str:
+    heading = "Thinking" if bubble.kind is BubbleKind.THINKING else ""
+    commands = "  ".join(button.command for button in bubble.buttons)
+    blocks = (heading, bubble.text, bubble.code, commands and f"Type one of: {commands}")
+    return harmless("\n".join(filter(None, blocks)))
