@@ -1,0 +1,148 @@
+"""Telegram as a channel."""
+
+import asyncio
+import itertools
+import logging
+import re
+from collections.abc import Coroutine, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from yarl import URL
+
+from adapters.pacing import Pace, Pacer
+from adapters.telegram.api import Api, Json, Rejected
+from adapters.telegram.inbound import CHANNEL
+from adapters.telegram.polling import WRONG_TOKEN, Poller, pause_after
+from adapters.telegram.progress import Progress, is_private
+from adapters.telegram.rendering import Part, render_bubble
+from adapters.telegram.sending import NO_LINK_PREVIEW, send_text
+from adapters.telegram.updates import User
+from bot.core.channels import Account, Receive
+from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater, SetupError
+from bot.core.messages import Address, Bubble, BubbleKind, MenuCommand
+
+log = logging.getLogger(__name__)
+
+PRIVATE_PACE = Pace(1.0, burst=4)
+GROUP_PACE = Pace(4.0, burst=5)  # 20 in any minute, the burst included
+OVERALL_PACE = Pace(1 / 25, burst=5)  # 30 in any second
+TOKEN_FORM = re.compile(r"\d+:[\w-]+", re.ASCII)
+COMMAND_FORM = re.compile(r"[a-z0-9_]{1,32}")
+MOST_COMMANDS, LONGEST_DESCRIPTION = 100, 256
+WRONG_ROOT = "channels.telegram.apiRoot must be the address of a Bot API server, such as https://api.telegram.org."
+PRIVACY_NOTE = (
+    "Privacy mode is on, so in groups Telegram hides mentions of @{name} from it; replies and /command@{name} arrive. "
+    "To change that, make the bot a group admin, or send /setprivacy to @BotFather, choose Disable "
+    "and add the bot to the group again."
+)
+
+
+class TelegramAdapter:
+    name = CHANNEL
+    typing_seconds = 4.5
+    preview_seconds = 1.0
+
+    def __init__(self, token: str, api_root: str, *, rate_limit: bool, menu: Sequence[MenuCommand]) -> None:
+        if not (token := token.strip()):
+            raise SetupError(WRONG_TOKEN)
+        self.gate = Pacer(_chat_pace, OVERALL_PACE) if rate_limit else Pacer()
+        self._is_token_well_formed = TOKEN_FORM.fullmatch(token) is not None
+        self._api, self._menu = Api(token, _parse_root(api_root)), menu
+        self._progress = Progress(self._api, self.gate, self._spawn, rate_limit=rate_limit)
+        self._me: User | None = None
+        self._chores: set[asyncio.Task[None]] = set()
+
+    async def connect(self) -> Account:
+        me = self._me = await self._identify()
+        notes = [f"Telegram: connected as @{me.username} (https://t.me/{me.username})."]
+        if not me.can_read_all_group_messages:
+            notes.append(PRIVACY_NOTE.format(name=me.username))
+        return Account(str(me.id), tuple(notes))
+
+    async def listen(self, receive: Receive) -> None:
+        poller = Poller(self._api, self._me or await self._identify(), receive, self._spawn)
+        menu = asyncio.create_task(self._publish_menu())
+        try:
+            await poller.run()
+        finally:
+            menu.cancel()
+
+    def render(self, bubble: Bubble) -> Sequence[Part]:
+        return render_bubble(bubble)
+
+    async def send(self, address: Address, part: Part, key: str) -> None:
+        parameters: Json = {**NO_LINK_PREVIEW}
+        if part.is_quiet:
+            parameters["disable_notification"] = True
+        if part.is_reply and address.reply_to:
+            parameters["reply_parameters"] = {"message_id": int(address.reply_to), "allow_sending_without_reply": True}
+        if part.keyboard:
+            parameters["reply_markup"] = {"inline_keyboard": part.keyboard}
+        await send_text(self._api, "sendMessage", address.chat, (part.text, part.entities), parameters, address.thread)
+        self._progress.note_message(address)
+
+    async def show_typing(self, address: Address) -> None:
+        await self._progress.show_typing(address)
+
+    async def show_preview(self, address: Address, kind: BubbleKind, text: str, handle: str) -> str:
+        return await self._progress.show_preview(address, kind, text, handle)
+
+    async def retract_preview(self, address: Address, handle: str) -> None:
+        await self._progress.retract_preview(address, handle)
+
+    async def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self._api.close()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        chore = asyncio.create_task(work)
+        self._chores.add(chore)
+        chore.add_done_callback(self._chores.discard)
+
+    async def _identify(self) -> User:
+        if not self._is_token_well_formed:
+            raise SetupError(WRONG_TOKEN)
+        await self._api.open()
+        try:
+            return msgspec.convert(await self._api.call("getMe"), User)
+        except Rejected as rejected:
+            is_token = rejected.status == HTTPStatus.UNAUTHORIZED
+            raise SetupError(WRONG_TOKEN if is_token else f"{rejected} {WRONG_ROOT}") from None
+        except msgspec.ValidationError:
+            raise SetupError(WRONG_ROOT) from None
+        except OutcomeUnknown as error:
+            raise RetryLater(str(error)) from None
+
+    async def _publish_menu(self) -> None:
+        commands = [
+            {"command": command.name, "description": command.description[:LONGEST_DESCRIPTION] or command.name}
+            for command in self._menu
+            if COMMAND_FORM.fullmatch(command.name)
+        ]
+        for failures in itertools.count(1):
+            try:
+                await self._api.call("setMyCommands", {"commands": commands[:MOST_COMMANDS]})
+            except Refused as refusal:
+                log.warning("Could not set the command menu. %s", refusal)
+            except PlatformError as error:
+                await asyncio.sleep(pause_after(failures, error))
+                continue
+            return
+
+
+def _chat_pace(chat: str) -> Pace:
+    return PRIVATE_PACE if is_private(chat) else GROUP_PACE
+
+
+def _parse_root(api_root: str) -> URL:
+    try:
+        root = URL(api_root)
+    except ValueError:
+        raise SetupError(WRONG_ROOT) from None
+    if root.scheme not in ("http", "https") or not root.host:
+        raise SetupError(WRONG_ROOT)
+    return root

@@ -1,0 +1,79 @@
+"""Decides what each kind of bubble and preview looks like."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from adapters.telegram.markdown import render_markdown
+from adapters.telegram.parts import VISIBLE, Piece, split
+from adapters.telegram.styled import Styled
+from adapters.telegram.updates import Entity
+from bot.core.messages import Bubble, BubbleKind, Button
+
+ROW_BUTTONS, ROW_CHARACTERS = 4, 32
+PREVIEW_CHARACTERS = 3500
+FENCE_LOOKBACK = 20_000
+OPENING_FENCE = re.compile(r"```\w[^`\n]{0,40}\n")
+
+Keyboard = list[list[dict[str, str]]]
+
+
+@dataclass(slots=True)
+class Part:
+    text: str
+    entities: list[Entity]
+    is_quiet: bool = False  # progress, which should not make a phone ring
+    is_reply: bool = False
+    keyboard: Keyboard | None = None
+
+
+def render_bubble(bubble: Bubble) -> list[Part]:
+    styled = _styled(bubble.kind, bubble.text, "expandable_blockquote")
+    if bubble.code.strip():
+        styled.gap(1)
+        styled.write(bubble.code.rstrip("\n"), "pre")
+    is_progress = bubble.kind in (BubbleKind.THINKING, BubbleKind.TOOL)
+    parts = [Part(text, entities, is_progress) for text, entities in split(styled.text, styled.spans)]
+    if parts:
+        parts[0].is_reply = not is_progress
+        parts[-1].keyboard = _keyboard(bubble.buttons) or None
+    return parts
+
+
+def render_preview(kind: BubbleKind, text: str) -> Piece | None:
+    """The end of a growing text, or None while nothing in it is visible."""
+    if len(text) > PREVIEW_CHARACTERS:
+        start = len(text) - PREVIEW_CHARACTERS
+        start = text.find("\n", start, start + PREVIEW_CHARACTERS // 4) + 1 or start
+        fence = OPENING_FENCE.match(text, max(0, text.rfind("```", max(0, start - FENCE_LOOKBACK), start)), start)
+        reopened = fence[0] if fence and kind is BubbleKind.ANSWER else ""
+        text = f"…\n{reopened}{text[start:]}"
+    styled = _styled(kind, text, "blockquote")  # a collapsed quote would hide the newest words
+    pieces = list(split(styled.text, styled.spans))
+    return pieces[-1] if pieces else None
+
+
+def _styled(kind: BubbleKind, text: str, quote: str) -> Styled:
+    if kind is BubbleKind.ANSWER:
+        rendered = render_markdown(text)
+        if VISIBLE.search(rendered.text):
+            return rendered
+    styled = Styled()
+    if kind is BubbleKind.THINKING:
+        styled.write("Thinking", "bold")
+        styled.gap(1)
+        styled.write(text.strip(), quote)
+    else:
+        styled.write(text)
+    return styled
+
+
+def _keyboard(buttons: Sequence[Button]) -> Keyboard:
+    """Rows of even length, short enough that a phone shows each label whole."""
+    if not buttons:
+        return []
+    most = max(1, min(ROW_BUTTONS, ROW_CHARACTERS // max(len(button.label) + 1 for button in buttons)))
+    rows = -(-len(buttons) // most)
+    size = -(-len(buttons) // rows)
+    keys = [{"text": button.label, "callback_data": button.command} for button in buttons]
+    return [keys[at : at + size] for at in range(0, len(keys), size)]
