@@ -1,0 +1,139 @@
+"""The Discord channel."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import discord
+
+from adapters.discord.catchup import Bookmarks
+from adapters.discord.commands import sync_commands
+from adapters.discord.gateway import Gateway
+from adapters.discord.guilds import Guilds
+from adapters.discord.inbound import NAME
+from adapters.discord.interactions import Placeholders
+from adapters.discord.listener import Listener
+from adapters.discord.render import Part, render, render_preview
+from adapters.discord.rest import Json, Rejected, Rest
+from adapters.pacing import Pace, Pacer
+from bot.core.channels import Account, Memo, Receive
+from bot.core.errors import RetryLater
+from bot.core.messages import Address, Bubble, BubbleKind, MenuCommand
+
+CHANNEL_PACE = Pace(1.0, burst=4)
+ACCOUNT_PACE = Pace(1 / 40, burst=10)  # Discord allows 50 calls in a second
+PERMISSIONS = discord.Permissions(
+    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
+)
+NONCE_LENGTH = 25
+UNKNOWN_MESSAGE = 10008
+CANNOT_REPLY = (UNKNOWN_MESSAGE, 50035, 160002)  # its target is gone or unfit, or history is not readable
+
+
+@dataclass(frozen=True, slots=True)
+class _Login:
+    rest: Rest
+    bot: Json
+    application_id: str
+    gateway: Gateway
+    placeholders: Placeholders
+
+
+class DiscordAdapter:
+    name = NAME
+    typing_seconds = 8.0
+    preview_seconds = 1.2
+
+    def __init__(self, token: str, api_root: str, *, rate_limit: bool, menu: Sequence[MenuCommand], memo: Memo) -> None:
+        self._token, self._api_root, self._menu, self._memo = token.strip(), api_root, menu, memo
+        self.gate = Pacer(lambda chat: CHANNEL_PACE, ACCOUNT_PACE) if rate_limit else Pacer()
+        self._current: _Login | None = None
+
+    @property
+    def _login(self) -> _Login:
+        if self._current is None:
+            raise RetryLater("Mullbot is not connected to Discord.")
+        return self._current
+
+    async def connect(self) -> Account:
+        await self.close()
+        rest = Rest(self._api_root, self.gate)
+        try:
+            bot, application = await rest.log_in(self._token)
+        except BaseException:
+            await rest.close()
+            raise
+        self._current = _Login(rest, bot, application["id"], Gateway(rest), Placeholders(rest, application["id"]))
+        invite = discord.utils.oauth_url(application["id"], permissions=PERMISSIONS)
+        return Account(bot["id"], (f"Discord: signed in as {bot['username']}.", f"Invite it to a server: {invite}"))
+
+    async def listen(self, receive: Receive) -> None:
+        login = self._login
+        guilds, bookmarks = Guilds(login.rest, login.bot["id"]), Bookmarks(login.rest, self._memo)
+        sync = partial(sync_commands, login.rest, login.application_id, self._menu, self._memo)
+        await Listener(receive, login.bot, guilds, login.placeholders, bookmarks).run(login.gateway, sync)
+
+    def render(self, bubble: Bubble) -> Sequence[Part]:
+        return render(bubble)
+
+    async def send(self, address: Address, part: Part, key: str) -> None:
+        nonce = hashlib.sha256(f"{address.chat} {key}".encode()).hexdigest()[:NONCE_LENGTH]
+        if address.token and await self._login.placeholders.fill(address.token, part.body(), nonce):
+            return
+        post = partial(self._login.rest.call, "POST", f"/channels/{address.chat}/messages")
+        body = _only_once(part, nonce)
+        if part.is_reply and address.reply_to:
+            try:
+                await post(body | {"message_reference": {"message_id": address.reply_to, "fail_if_not_exists": False}})
+                return
+            except Rejected as error:
+                if error.code not in CANNOT_REPLY:
+                    raise
+        try:
+            await post(body)
+        except Rejected as error:
+            if error.code != UNKNOWN_MESSAGE:  # an earlier try arrived, and someone has deleted it since
+                raise
+
+    async def show_typing(self, address: Address) -> None:
+        await self._login.rest.call("POST", f"/channels/{address.chat}/typing")
+
+    async def show_preview(self, address: Address, kind: BubbleKind, text: str, handle: str) -> str:
+        if (part := render_preview(kind, text)) is None:
+            return handle
+        if handle:
+            return handle if await self._change("PATCH", address, handle, part.body()) else ""
+        body = _only_once(part, secrets.token_hex(NONCE_LENGTH // 2))
+        post = partial(self._login.rest.call, "POST", f"/channels/{address.chat}/messages", body)
+        try:
+            return str((await post())["id"])
+        except RetryLater as error:
+            if error.seconds is not None:
+                raise
+            # It may have been posted, and only a repeat tells the id by which to remove it.
+            return str((await post())["id"])
+
+    async def retract_preview(self, address: Address, handle: str) -> None:
+        if handle:
+            await self._change("DELETE", address, handle)
+
+    async def close(self) -> None:
+        login, self._current = self._current, None
+        if login:
+            await login.rest.close()
+
+    async def _change(self, method: str, address: Address, message: str, body: Json | None = None) -> bool:
+        """False if the message is gone."""
+        try:
+            await self._login.rest.call(method, f"/channels/{address.chat}/messages/{message}", body)
+        except Rejected as error:
+            if error.code != UNKNOWN_MESSAGE:
+                raise
+            return False
+        return True
+
+
+def _only_once(part: Part, nonce: str) -> Json:
+    return part.body() | {"nonce": nonce, "enforce_nonce": True}

@@ -1,0 +1,45 @@
+"""Escapes what Discord would take for formatting, and nothing else."""
+
+import re
+
+from adapters.discord.markup import LINE_MARKER
+
+URL = r"https?://[^\s<`|]+"
+IN_PLAIN_TEXT = re.compile(
+    rf"(?P<keep>{URL})"
+    r"|(?P<paired>`|\*\*+|(?<!\s)\*|\*(?!\s)|__+|_(?![A-Za-z0-9])|~~+|\|\|+)"
+    rf"|(?P<indent>^ *)(?={LINE_MARKER})."
+    r"|\\(?![A-Za-z0-9\s]|\Z)"
+    r"|(?<=\])\((?=\s*<?https?:)"  # a masked link
+    r"|<(?=(?:@[!&]?|#|t:|a?:\w{1,32}:)\d)",  # a mention, a time or a custom emoji
+    re.MULTILINE,
+)
+IN_MARKDOWN = re.compile(
+    rf"(?P<keep>{URL}|\\.)|`|\|\|+|__+|(?<=\s)\*\*(?=\s)|^>(?=>> )",
+    re.MULTILINE,
+)
+
+
+def escape_plain(text: str) -> str:
+    # A marker that occurs once has nothing to pair with.
+    single = {marker for marker in ("`", "*", "_", "__", "~~", "||") if text.count(marker) < 2}
+    if "__" in single and text.count("_") == 2 and "__" in text:
+        single.add("_")
+
+    def escape(found: re.Match[str]) -> str:
+        marker = found["paired"]
+        if found["keep"] or (marker and marker[0] in single) or marker in single - {"__"}:
+            return found[0]
+        indent = found["indent"] or ""
+        return indent + _escaped(found[0][len(indent) :])
+
+    return IN_PLAIN_TEXT.sub(escape, text)
+
+
+def escape_prose(markdown: str) -> str:
+    """For Markdown outside code: escapes what is only text there, but formatting to Discord."""
+    return IN_MARKDOWN.sub(lambda found: found["keep"] or _escaped(found[0]), markdown)
+
+
+def _escaped(characters: str) -> str:
+    return "\\" + "\\".join(characters)

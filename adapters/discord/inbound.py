@@ -1,0 +1,99 @@
+"""Turns Discord's messages and interactions into Inbounds."""
+
+import re
+
+from adapters.discord.rest import Json
+from bot.core.messages import Address, Inbound, Room, Sender
+
+NAME = "discord"
+SPOKEN_TYPES = (0, 19)  # a message and a reply; the others are notices such as pins and joins
+SLASH_COMMAND, BUTTON_PRESS = 2, 3
+VOICE_MESSAGE = 1 << 13
+SPACES = " \t\u00a0"
+CODE_OR_MENTION = re.compile(r"\\.|```.+?```|``.+?``|`[^`]+`|<@[!&]?(\d+)>([ \t\u00a0]*)", re.DOTALL)
+WITHHELD = "text that Discord hides from a bot without the Message Content intent"
+
+
+def is_from_person(message: Json) -> bool:
+    author = message["author"]
+    automatic = author.get("bot") or author.get("system") or message.get("webhook_id")
+    return not automatic and message["type"] in SPOKEN_TYPES
+
+
+def read_message(message: Json, room: Room | None, bot: Json, own_role: str) -> Inbound | None:
+    """None for a message that is neither readable nor meant for the bot."""
+    text, mentioned = _without_mentions(message["content"], (bot["id"], own_role))
+    replied_to = message.get("referenced_message") or {}
+    answers_bot = bool(replied_to) and replied_to["author"]["id"] == bot["id"]
+    addressed = mentioned or answers_bot or own_role in message.get("mention_roles", ())
+    unreadable = _unreadable(message)
+    if forwards := [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]:
+        text = "\n\n".join(filter(None, (text, *map(_words, forwards))))
+        unreadable = unreadable or _unreadable(forwards[0])
+    if not (text or unreadable or mentioned):
+        if not (room and addressed):
+            return None
+        unreadable = WITHHELD
+    return Inbound(
+        id=message["id"],
+        address=Address(NAME, message["channel_id"], reply_to=message["id"] if room else ""),
+        sender=_sender(message["author"], message.get("member") or {}),
+        text=text,
+        room=room,
+        addressed=addressed,
+        bot_name=bot["username"],
+        quote=_words(replied_to) if replied_to and not forwards else "",
+        forwarded=bool(forwards),
+        unreadable=unreadable,
+    )
+
+
+def read_interaction(interaction: Json, room: Room | None, bot: Json, token: str) -> Inbound:
+    data, member = interaction["data"], interaction.get("member") or {}
+    if interaction["type"] == BUTTON_PRESS:
+        text = data["custom_id"]
+    else:
+        text = " ".join((f"/{data['name']}", *(str(option["value"]) for option in data.get("options", ()))))
+    return Inbound(
+        id=interaction["id"],
+        address=Address(NAME, interaction["channel_id"], token=token),
+        sender=_sender(member.get("user") or interaction["user"], member),
+        text=text,
+        room=room,
+        addressed=True,
+        bot_name=bot["username"],
+    )
+
+
+def _sender(user: Json, member: Json) -> Sender:
+    name = member.get("nick") or user.get("global_name") or user["username"]
+    return Sender(NAME, user["id"], name, tuple(member.get("roles", ())))
+
+
+def _without_mentions(text: str, ids: tuple[str, str]) -> tuple[str, bool]:
+    if "<@" not in text:
+        return text, False
+    kept, position = "", 0
+    for found in CODE_OR_MENTION.finditer(text):
+        if found[1] in ids:
+            kept += text[position : found.start()]
+            position = found.end()
+            if not found[2]:
+                kept = kept.rstrip(SPACES)
+            elif kept and not kept[-1].isspace():
+                kept += found[2]  # these spaces are all that parts two words
+    return kept + text[position:], position > 0
+
+
+def _words(message: Json) -> str:
+    """Other bots often speak in embeds alone."""
+    embedded = (embed.get(field) for embed in message.get("embeds", ()) for field in ("title", "description"))
+    return message.get("content") or "\n".join(filter(None, embedded))
+
+
+def _unreadable(message: Json) -> str:
+    if attachments := message.get("attachments"):
+        if message.get("flags", 0) & VOICE_MESSAGE:
+            return "a voice message"
+        return "an image" if (attachments[0].get("content_type") or "").startswith("image/") else "a file"
+    return "a sticker" if message.get("sticker_items") else "a poll" if message.get("poll") else ""

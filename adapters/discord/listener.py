@@ -1,0 +1,169 @@
+"""One spell of listening: gateway events reach the pipeline in the order of their channel."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+from adapters.discord.catchup import Bookmarks
+from adapters.discord.gateway import Gateway
+from adapters.discord.guilds import Guilds
+from adapters.discord.inbound import BUTTON_PRESS, SLASH_COMMAND, is_from_person, read_interaction, read_message
+from adapters.discord.interactions import Placeholders
+from adapters.discord.rest import Json
+from bot.core.channels import Receive
+from bot.core.errors import PlatformError
+from bot.core.messages import Receipt
+
+log = logging.getLogger(__name__)
+
+Job = Coroutine[Any, Any, None]
+
+PLACEHOLDER_SECONDS = 60  # a run may end in silence; a later reply comes as an ordinary message
+PARTING_SECONDS = 1
+
+
+class Place:
+    """An event's place in its channel's line. Only the start of `receive` is ordered, so the calls overlap."""
+
+    def __init__(self, line_ends: dict[str, "Place"], channel: str) -> None:
+        self._line_ends, self._channel = line_ends, channel
+        self._ahead = line_ends.get(channel)
+        self._left = asyncio.Event()
+        line_ends[channel] = self
+
+    async def reach_front(self) -> None:
+        if self._ahead:
+            await self._ahead._left.wait()
+            self._ahead = None
+
+    def leave(self) -> None:
+        """The next in line goes on once the caller awaits something."""
+        self._left.set()
+        if self._line_ends.get(self._channel) is self:
+            del self._line_ends[self._channel]
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.leave()
+
+
+class Listener:
+    def __init__(
+        self, receive: Receive, bot: Json, guilds: Guilds, placeholders: Placeholders, bookmarks: Bookmarks
+    ) -> None:
+        self._receive, self._bot = receive, bot
+        self._guilds, self._placeholders, self._bookmarks = guilds, placeholders, bookmarks
+        self._line_ends: dict[str, Place] = {}
+        self._deliveries: set[asyncio.Task[None]] = set()
+        self._chores: set[asyncio.Task[None]] = set()
+
+    async def run(self, gateway: Gateway, chore: Callable[[], Job]) -> None:
+        await self._bookmarks.load()
+        _start(self._chores, chore())
+        _start(self._chores, self._bookmarks.keep_saving())
+        handlers = {
+            **self._guilds.handlers,
+            "READY": lambda ready: self._catch_up(""),
+            "GUILD_CREATE": self._on_guild,
+            "MESSAGE_CREATE": self._on_message,
+            "INTERACTION_CREATE": self._on_interaction,
+        }
+        try:
+            await gateway.run(handlers)
+        finally:
+            await self._wind_down()
+
+    async def _wind_down(self) -> None:
+        try:
+            if self._deliveries:
+                await asyncio.wait(self._deliveries, timeout=PARTING_SECONDS)
+        finally:
+            tasks = [*self._deliveries, *self._chores]
+            for task in tasks:
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(asyncio.wait_for(self._bookmarks.save_last(), PARTING_SECONDS), return_exceptions=True)
+
+    def _on_guild(self, guild: Json) -> None:
+        self._guilds.learn_guild(guild)
+        self._catch_up(guild["id"])
+
+    def _on_message(self, message: Json) -> None:
+        if is_from_person(message):
+            guild, channel = message.get("guild_id") or "", message["channel_id"]
+            self._bookmarks.arrived(guild, channel, int(message["id"]))
+            _start(self._deliveries, self._deliver_live(guild, message, Place(self._line_ends, channel)))
+
+    def _on_interaction(self, interaction: Json) -> None:
+        if interaction["type"] in (SLASH_COMMAND, BUTTON_PRESS):
+            if interaction.get("guild_id") and "channel" in interaction:
+                self._guilds.learn_channel(interaction["channel"])
+            place = Place(self._line_ends, interaction["channel_id"])
+            _start(self._deliveries, self._deliver_interaction(interaction, place))
+
+    def _catch_up(self, guild: str) -> None:
+        for channel, last in self._bookmarks.of(guild):
+            _start(self._chores, self._deliver_missed(guild, channel, last, Place(self._line_ends, channel)))
+
+    async def _deliver_live(self, guild: str, message: Json, place: Place) -> None:
+        with place.held():
+            await place.reach_front()
+            await self._deliver(guild, message, place.leave)
+
+    async def _deliver_missed(self, guild: str, channel: str, last: int, place: Place) -> None:
+        with place.held():
+            await place.reach_front()
+            members: dict[str, Json] = {}
+            for message in filter(is_from_person, await self._bookmarks.missed(channel, last)):
+                # History names neither the guild nor the author's roles.
+                if guild and (author := message["author"]["id"]) not in members:
+                    members[author] = await self._guilds.member(guild, author)
+                await self._deliver(guild, message | {"member": members.get(message["author"]["id"])}, lambda: None)
+
+    async def _deliver(self, guild: str, message: Json, before_receive: Callable[[], None]) -> None:
+        channel, receipt = message["channel_id"], Receipt.IGNORED
+        try:
+            room = await self._guilds.room(guild, channel)
+        except PlatformError as error:
+            # It may be a thread of a channel that the bot is to stay out of.
+            log.error("Skipped a message in Discord channel %s, which cannot be looked up. %s", channel, error)
+        else:
+            if inbound := read_message(message, room, self._bot, self._guilds.own_roles.get(guild, "")):
+                before_receive()
+                receipt = await self._receive(inbound)
+        self._bookmarks.handled(guild, channel, int(message["id"]), stored=receipt is Receipt.STORED)
+
+    async def _deliver_interaction(self, interaction: Json, place: Place) -> None:
+        token, receipt = "", None
+        try:
+            with place.held():
+                token = await self._placeholders.defer(interaction)
+                await place.reach_front()
+                room = await self._guilds.room(interaction.get("guild_id") or "", interaction["channel_id"])
+            receipt = await self._receive(read_interaction(interaction, room, self._bot, token))
+        finally:
+            if token and receipt is Receipt.STORED:
+                _start(self._chores, self._withdraw_later(token))
+            elif token:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._placeholders.withdraw(token), None if receipt else PARTING_SECONDS)
+
+    async def _withdraw_later(self, token: str) -> None:
+        await asyncio.sleep(PLACEHOLDER_SECONDS)
+        await self._placeholders.withdraw(token)
+
+
+def _start(tasks: set[asyncio.Task[None]], job: Job) -> None:
+    def finish(task: asyncio.Task[None]) -> None:
+        tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Handling a Discord event failed.", exc_info=error)
+
+    task = asyncio.create_task(job)
+    tasks.add(task)
+    task.add_done_callback(finish)
