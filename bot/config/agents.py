@@ -1,12 +1,43 @@
 """`agents` and `bindings`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from bot.config.base import Id, Section, SettingDefaults, Word
+from bot.config.ids import DiscordId, DiscordRoomId, PeerId, Platform
 from bot.config.models import AgentRuntime, ModelEntry
+
+# OpenClaw's names for tools of ours. A deny list that uses one must still deny.
+TOOL_ALIASES = {
+    "bash": ("exec",),
+    "automations": ("cron",),
+    "sessions_spawn": ("spawn",),
+    "group:openclaw": ("web_fetch", "cron", "spawn"),
+}
+
+
+def _tool_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(tool for name in names for tool in TOOL_ALIASES.get(name.strip().lower(), (name.strip(),)))
+
+
+def _agent_id(agent: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", agent):
+        raise ValueError("cannot name an agent. Use up to 64 letters, digits, - and _.")
+    return agent
+
+
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError('starts with "~" and the name of no user. Write "~/" for your home folder.') from None
+
+
+ToolNames = Annotated[tuple[str, ...], AfterValidator(_tool_names)]
+AgentId = Annotated[Id, AfterValidator(_agent_id)]
 
 
 class ModelChoice(Section):
@@ -15,8 +46,8 @@ class ModelChoice(Section):
 
 
 class ToolPolicy(Section):
-    allow: tuple[str, ...] | None = None
-    deny: tuple[str, ...] = ()
+    allow: ToolNames | None = None
+    deny: ToolNames = ()
 
 
 class ActiveHours(Section):
@@ -43,9 +74,11 @@ def _primary_alone(value: Any) -> Any:
 class AgentOptions(SettingDefaults):
     """What `agents.defaults` sets for every agent, and an entry for itself."""
 
-    model: Annotated[ModelChoice, BeforeValidator(_primary_alone)] = Field(default_factory=ModelChoice)
+    model: Annotated[ModelChoice, BeforeValidator(_primary_alone, json_schema_input_type=ModelChoice | str)] = Field(
+        default_factory=ModelChoice
+    )
     agent_runtime: AgentRuntime | None = None
-    workspace: Path | None = None
+    workspace: Annotated[Path, AfterValidator(_expanded)] | None = None
     system_prompt: str | None = None
     tool_progress_detail: Annotated[Literal["explain", "raw"], Word] | None = None
     heartbeat: Heartbeat | None = None
@@ -64,11 +97,16 @@ class AgentEntry(AgentOptions):
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
 
 
+class ListedAgent(AgentEntry):
+    id: AgentId
+
+
 class Agents(Section):
     """The loader folds `list` into `entries`, adds "main" when there is none, and gives each entry its workspace."""
 
     defaults: AgentDefaults = Field(default_factory=AgentDefaults)
-    entries: dict[Id, AgentEntry] = Field(default_factory=dict)
+    entries: dict[AgentId, AgentEntry] = Field(default_factory=dict)
+    listed: tuple[ListedAgent, ...] = Field(default=(), alias="list")
 
     @property
     def default_id(self) -> str:
@@ -78,16 +116,16 @@ class Agents(Section):
 
 class Peer(Section):
     kind: Annotated[Literal["direct", "dm", "group", "channel"], Word]
-    id: Id
+    id: PeerId
 
 
 class BindingMatch(Section):
-    channel: Id
+    channel: Annotated[Platform, Word]
     peer: Peer | None = None
-    guild_id: Id | None = None
-    roles: frozenset[Id] | None = None
+    guild_id: DiscordRoomId | None = None
+    roles: frozenset[DiscordId] | None = None
 
 
 class Binding(Section):
-    agent_id: Id
+    agent_id: AgentId
     match: BindingMatch

@@ -1,8 +1,9 @@
 """The value types that the sections of the configuration share."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
 from pydantic.alias_generators import to_camel
 
 from bot.core.thinking import normalize_thinking_level
@@ -31,8 +32,23 @@ def _id(value: Any) -> Any:
     return str(value).strip().lower() if isinstance(value, int | str) and not isinstance(value, bool) else value
 
 
+def _token(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("is empty, or has a space or a sign that no token has. Copy the token again.")
+    return SecretStr(text)
+
+
+def _http_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]\S*", text.strip(), re.IGNORECASE):
+        raise ValueError("must be an address that starts with https:// or http://.")
+    return text.strip().rstrip("/")
+
+
+Token = Annotated[SecretStr, AfterValidator(_token)]
+HttpAddress = Annotated[str, AfterValidator(_http_address)]
 Word = BeforeValidator(_word)
-Id = Annotated[str, BeforeValidator(_id)]
+Id = Annotated[str, BeforeValidator(_id, json_schema_input_type=str | int)]
 Thinking = Annotated[
     Literal["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max", "ultra"], BeforeValidator(_level)
 ]

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field
 
-from bot.config.base import Id, Section, SettingDefaults, Word
-from bot.config.ids import DiscordId, TelegramId
+from bot.config.base import HttpAddress, Id, Section, SettingDefaults, Token, Word
+from bot.config.ids import DiscordId, DiscordRoomId, TelegramGroupId, TelegramId, TopicId
 
 
 class RoomRules(SettingDefaults):
@@ -33,7 +33,7 @@ class TelegramTopic(RoomRules):
 
 
 class TelegramGroup(TelegramTopic):
-    topics: dict[Id, TelegramTopic] = Field(default_factory=dict)
+    topics: dict[TopicId, TelegramTopic] = Field(default_factory=dict)
 
 
 class DiscordChannel(RoomRules):
@@ -50,7 +50,7 @@ class DiscordChannel(RoomRules):
 
 
 class DiscordGuild(DiscordChannel):
-    channels: dict[Id, DiscordChannel] = Field(default_factory=dict)
+    channels: dict[DiscordRoomId, DiscordChannel] = Field(default_factory=dict)
 
 
 class Streaming(Section):
@@ -68,19 +68,19 @@ class ChannelConfig(Section):
 
 
 class TelegramConfig(ChannelConfig):
-    bot_token: SecretStr
+    bot_token: Token
     allow_from: frozenset[TelegramId] = frozenset()
     group_allow_from: frozenset[TelegramId] | None = None
-    api_root: str = "https://api.telegram.org"
-    groups: dict[Id, TelegramGroup] = Field(default_factory=dict)
+    api_root: HttpAddress = "https://api.telegram.org"
+    groups: dict[TelegramGroupId, TelegramGroup] = Field(default_factory=dict)
 
 
 class DiscordConfig(ChannelConfig):
-    token: SecretStr
+    token: Token
     allow_from: frozenset[DiscordId] = frozenset()
     group_allow_from: frozenset[DiscordId] | None = None
-    api_root: str = "https://discord.com/api/v10"
-    guilds: dict[Id, DiscordGuild] = Field(default_factory=dict)
+    api_root: HttpAddress = "https://discord.com/api/v10"
+    guilds: dict[DiscordRoomId, DiscordGuild] = Field(default_factory=dict)
 
 
 class Channels(Section):

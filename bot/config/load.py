@@ -1,42 +1,109 @@
-"""Loads the configuration: the file, `.env` and the environment."""
+"""Loads the configuration from the file, `.env` and the environment."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from bot.config.channels import ChannelConfig
+from bot.config.resolve import conflicts, with_agents
 from bot.config.schema import Config, Setup
 from bot.config.secrets import find_secrets
-from bot.config.source import read_config, read_environment, substituted
+from bot.config.source import read_config, read_dotenv, substituted
 from bot.core.errors import SetupError
+
+TOKENS = {"telegram": ("botToken", "TELEGRAM_BOT_TOKEN"), "discord": ("token", "DISCORD_BOT_TOKEN")}
+MOST_FAULTS = 10
+
+
+class Invalid(Exception):
+    """Each argument is one fault."""
 
 
 def load_setup(path: Path | None) -> Setup:
-    env = read_environment(Path.cwd())
-    from platformdirs import user_data_path
-
-    home = Path(env.get("MULLBOT_HOME") or user_data_path("mullbot")).expanduser().absolute()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    env = read_environment(Path.cwd(), home)
-    file = (path or home / "mullbot.json5").expanduser().absolute()
-    data: dict[str, Any] = substituted(read_config(file), env) if path or file.exists() else {}
-    channels = data.setdefault("channels", {})
-    for name, key in (("telegram", "botToken"), ("discord", "token")):
-        if token := env.get(f"{name.upper()}_BOT_TOKEN"):
-            channels.setdefault(name, {}).setdefault(key, token)
-        if channels.get(name, {}).get("enabled") is False:
-            del channels[name]
-    if env.get("REDIS_URL"):
-        data.setdefault("state", {}).setdefault("redisUrl", env["REDIS_URL"])
-    agents = data.setdefault("agents", {})
-    entries = agents.setdefault("entries", {})
-    entries |= {entry.pop("id"): entry for entry in agents.pop("list", ())}
-    entries |= {} if entries else {"main": {}}
-    for agent, entry in entries.items():
-        folder = entry.get("workspace") or agents.get("defaults", {}).get("workspace") or home / "workspaces" / agent
-        entry["workspace"] = file.parent / Path(folder).expanduser()
+    """Reads `path`, or else the home folder's mullbot.json5 if there is one."""
+    env = _over(dict(os.environ), read_dotenv(Path(".env")))
+    home = _make_home(env.get("MULLBOT_HOME"))
+    env = _over(env, read_dotenv(home / ".env"))
+    file = _absolute(path or home / "mullbot.json5")
+    written = read_config(file) if path or os.path.lexists(file) else {}
     try:
-        config = Config.model_validate(data)
-    except ValidationError as error:
-        raise SetupError("\n".join(f"{fault['loc']}: {fault['msg']}" for fault in error.errors())) from None
-    return Setup(config, home, env, find_secrets(config, env))
+        config, env, warnings = _validated(written, env)
+        if faults := list(conflicts(config)):
+            raise Invalid(*faults)
+    except Invalid as invalid:
+        lines = [f"Fix the configuration in {file if written else 'the environment'}:", *invalid.args[:MOST_FAULTS]]
+        if len(invalid.args) > MOST_FAULTS:
+            lines.append(f"and {len(invalid.args) - MOST_FAULTS} more")
+        raise SetupError("\n  ".join(lines)) from None
+    return Setup(with_agents(config, home, file.parent), home, env, find_secrets(config, env), warnings)
+
+
+def _over(upper: dict[str, str], lower: dict[str, str]) -> dict[str, str]:
+    """An empty variable counts as unset."""
+    return upper | {name: value for name, value in lower.items() if not upper.get(name)}
+
+
+def _absolute(path: Path | str) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path.expanduser raises for an unknown user
+
+
+def _make_home(chosen: str | None) -> Path:
+    if not chosen:
+        from platformdirs import user_data_dir
+
+        chosen = user_data_dir("mullbot")
+    home = _absolute(chosen)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Cannot make the folder {home}: {error.strerror}. Set MULLBOT_HOME to another.") from None
+    return home
+
+
+def _validated(written: dict[str, Any], env: dict[str, str]) -> tuple[Config, dict[str, str], tuple[str, ...]]:
+    try:
+        return Config.model_validate(_completed(substituted(written, env), env)), env, ()
+    except ValidationError:
+        from bot.config.openclaw import foreign, spellings
+
+    env = _over(env, spellings.take_variables(written))
+    data = substituted(written, env)
+    spellings.respell(data)
+    data = _completed(data, env)
+    dropped: list[str] = []
+    while True:
+        try:
+            config = Config.model_validate(data)
+        except ValidationError as error:
+            verdict = foreign.judge(error.errors(include_url=False))
+            if verdict.faults:
+                raise Invalid(*verdict.faults) from None
+            dropped += foreign.drop(data, verdict.dropped)
+        else:
+            warning = f"Ignoring OpenClaw settings for features that Mullbot lacks: {', '.join(dropped)}."
+            return config, env, (warning,) if dropped else ()
+
+
+def _completed(data: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
+    """Adds what the environment gives and the file does not, and removes the channels that are switched off."""
+    state, channels = data.setdefault("state", {}), data.setdefault("channels", {})
+    if isinstance(state, dict) and env.get("REDIS_URL"):
+        state.setdefault("redisUrl", env["REDIS_URL"])
+    for platform, (key, variable) in TOKENS.items() if isinstance(channels, dict) else ():
+        if env.get(variable) and isinstance(channel := channels.setdefault(platform, {}), dict):
+            channel[key] = channel.get(key) or env[variable]
+        if _is_off(channels.get(platform)):
+            del channels[platform]
+    return data
+
+
+def _is_off(channel: Any) -> bool:
+    """Judged before the rest of the channel, which then need not be complete."""
+    if not isinstance(channel, dict) or channel.get("enabled", True) is True:
+        return False
+    try:
+        return not ChannelConfig.model_validate({"enabled": channel["enabled"]}).enabled
+    except ValidationError:
+        return False

@@ -5,27 +5,49 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr
 
 from bot.config.agents import Agents, Binding, ToolPolicy
-from bot.config.base import Id, Section, Word
+from bot.config.base import Id, Section, Token, Word
 from bot.config.channels import Channels
-from bot.config.ids import AnyId, QualifiedId
+from bot.config.ids import PLATFORMS, AnyId, QualifiedId, bare_id
 from bot.config.models import Models
 
 
+def _redis_url(url: SecretStr) -> SecretStr:
+    text = url.get_secret_value().strip()
+    if not text.startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("(or REDIS_URL) must start with redis://, rediss:// or unix://.")
+    return SecretStr(text)
+
+
+def _channel(name: str) -> str:
+    if name not in (*PLATFORMS, "*"):
+        raise ValueError(f'is not a channel. Use {", ".join(PLATFORMS)} or "*".')
+    return name
+
+
+def _bare_under_channels(lists: dict[str, frozenset[str]]) -> dict[str, frozenset[str]]:
+    return {name: ids if name == "*" else frozenset(bare_id(name, one) for one in ids) for name, ids in lists.items()}
+
+
+CommandSenders = Annotated[
+    dict[Annotated[str, AfterValidator(_channel), Word], frozenset[AnyId]], AfterValidator(_bare_under_channels)
+]
+
+
 class StateConfig(Section):
-    redis_url: SecretStr | None = None
+    redis_url: Annotated[SecretStr, AfterValidator(_redis_url)] | None = None
     key_prefix: Annotated[str, Field(pattern=r"^[\w.:-]+$")] = "mullbot"
 
 
 class GatewayToken(Section):
-    token: SecretStr
+    token: Token
     scopes: frozenset[Literal["operator.read", "operator.write", "operator.admin"]]
 
 
 class GatewayAuth(Section):
-    token: SecretStr | None = None
+    token: Token | None = None
     tokens: tuple[GatewayToken, ...] = ()
 
 
@@ -37,7 +59,7 @@ class GatewayConfig(Section):
 
 class Commands(Section):
     owner_allow_from: frozenset[QualifiedId] = frozenset()  # "telegram:42"
-    allow_from: dict[Id, frozenset[AnyId]] = Field(default_factory=dict)  # by channel; "42", "telegram:42" or "*"
+    allow_from: CommandSenders = Field(default_factory=dict)  # "42" or "*"; under "*" also "telegram:42"
 
 
 class SessionConfig(Section):
@@ -53,6 +75,7 @@ class Plugins(Section):
 
 
 class Config(Section):
+    json_schema: str | None = Field(default=None, alias="$schema")
     state: StateConfig = Field(default_factory=StateConfig)
     gateway: GatewayConfig = Field(default_factory=GatewayConfig)
     commands: Commands = Field(default_factory=Commands)

@@ -4,14 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any
-
-import pyjson5
 
 from bot.core.errors import SetupError
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)(?::-([^}]*))?\}")
+BARE_VARIABLE = re.compile(r"\$([A-Z][A-Z0-9_]*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,30 +30,21 @@ def read_text(path: Path) -> str:
         raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_environment(*folders: Path) -> dict[str, str]:
-    """The process's variables, then those of each folder's `.env`: the first that has a value wins."""
-    env = dict(os.environ)
-    for path in (folder / ".env" for folder in folders):
-        if path.is_file():
-            from io import StringIO
+def read_dotenv(path: Path) -> dict[str, str]:
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a folder that may not be read
+        return {}
+    from dotenv import dotenv_values
 
-            from dotenv import dotenv_values
-
-            values = dotenv_values(stream=StringIO(read_text(path)))
-            env |= {name: value for name, value in values.items() if value and not env.get(name)}
-    return env
+    return {name: value for name, value in dotenv_values(stream=StringIO(read_text(path))).items() if value}
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        data = pyjson5.decode(text)
-    except pyjson5.Json5DecoderException as error:
-        if error.message.startswith("No JSON data"):
-            return {}
-        from bot.config.faults import syntax_fault
+    from bot.config.syntax import parse
 
-        raise SetupError(f"{path}, {syntax_fault(text, error.message)}") from None
+    try:
+        data = parse(read_text(path))
+    except ValueError as error:
+        raise SetupError(f"{path}, {error}") from None
     if not isinstance(data, dict):
         raise SetupError(f"{path} must hold one object. Put its keys between {{ and }}.")
     return data
@@ -62,7 +53,7 @@ def read_config(path: Path) -> dict[str, Any]:
 def substituted(value: Any, env: Mapping[str, str]) -> Any:
     """A copy with variables filled in, and without the keys that are null."""
     if isinstance(value, str):
-        return _filled(value, env) if "${" in value else value
+        return _filled(value, env) if "$" in value else value
     if isinstance(value, list):
         return [substituted(item, env) for item in value]
     if not isinstance(value, dict):
@@ -73,6 +64,8 @@ def substituted(value: Any, env: Mapping[str, str]) -> Any:
 
 
 def _filled(text: str, env: Mapping[str, str]) -> str | Unset:
+    if alone := BARE_VARIABLE.fullmatch(text):
+        return env.get(alone[1]) or Unset(alone[1])
     for escaped, name, fallback in (match.groups() for match in VARIABLE.finditer(text)):
         if not escaped and fallback is None and not env.get(name):
             return Unset(name)

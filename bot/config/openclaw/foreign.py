@@ -1,0 +1,101 @@
+"""Sorts what the schema refused: OpenClaw's features are dropped, unless dropping one would widen access."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import ErrorDetails
+
+from bot.config.faults import described
+from bot.config.openclaw.keys import CHANNELS, LACKING, LACKING_VALUES, RESTRICTING
+from bot.config.paths import KeyPath, expanded, fits, found, spelled
+
+OTHER_CHANNELS = frozenset(CHANNELS.split())
+UNENFORCED = (
+    "restricts access in OpenClaw, and Mullbot cannot enforce it. "
+    "Remove it if the bot may run without it; allowFrom, bindings and tools.deny can restrict instead."
+)
+ADVICE = {
+    "$include": "is not supported, and the other file could restrict access. Copy its keys into this file.",
+    "tokenFile": "is not supported. Put the token in TELEGRAM_BOT_TOKEN or in botToken.",
+    "accounts": "is not supported: a channel has one bot account. Move one account's keys up to the channel.",
+}
+
+
+@dataclass
+class Verdict:
+    dropped: list[KeyPath] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def judge(errors: list[ErrorDetails]) -> Verdict:
+    verdict = Verdict()
+    elsewhere = dict.fromkeys(filter(None, map(_for_another_channel, errors)))
+    verdict.dropped += elsewhere
+    for error in errors:
+        path = error["loc"]
+        if any(path[:size] in elsewhere for size in range(len(path) + 1)):
+            continue
+        is_unknown = error["type"] == "extra_forbidden"
+        if is_unknown and (stops := _stops(path, error["input"])):
+            verdict.faults += (f"{spelled(stop)}: {ADVICE.get(str(stop[-1]), UNENFORCED)}" for stop in stops)
+        elif _is_openclaws(path) if is_unknown else _is_lacking_value(path, error["input"]):
+            verdict.dropped.append(path)
+        else:
+            verdict.faults.append(described(error))
+    return verdict
+
+
+def drop(data: dict[str, Any], paths: list[KeyPath]) -> list[str]:
+    """Removes the paths, and returns their names."""
+    # A list's last items go first, so that the positions of the others stay true.
+    for *parents, key in sorted(paths, key=lambda path: (len(path), isinstance(path[-1], int) and path[-1]))[::-1]:
+        section: Any = data
+        for parent in parents:
+            section = section[parent]
+        del section[key]
+    return [spelled(path) for path in paths]
+
+
+def _for_another_channel(error: ErrorDetails) -> KeyPath:
+    """The binding, list or sender that the error is about, if that belongs to a channel which Mullbot lacks."""
+    path, value = error["loc"], error["input"]
+    if isinstance(value, str) and value.partition(":")[0].lower() in OTHER_CHANNELS:
+        if fits(path, ("bindings", "*", "match", "channel")):
+            return path[:2]
+        if path[-1] == "[key]" and path[0] == "commands":
+            return path[:-1]
+        if ":" in value and isinstance(path[-1], int) and path[0] in ("commands", "session"):
+            return path
+    return ()
+
+
+def _as_in_tables(path: KeyPath) -> KeyPath:
+    return ("agents", "entries", *path[2:]) if path[:2] == ("agents", "list") else path
+
+
+def _matches(path: KeyPath, pattern: str) -> bool:
+    return any(fits(_as_in_tables(path), steps) for steps in expanded(pattern))
+
+
+def _stops(path: KeyPath, value: Any) -> list[KeyPath]:
+    if path[-1] in ("$include", "tokenFile"):
+        return [path]
+    return [
+        inner
+        for pattern, harmless in RESTRICTING.items()
+        for steps in expanded(pattern)
+        if fits(_as_in_tables(path), steps[: len(path)])
+        for inner, setting in found(value, steps[len(path) :], path)
+        if setting not in harmless
+    ] + [inner for depth in range(4) for inner, _ in found(value, (*"*" * depth, "$include"), path)]
+
+
+def _is_openclaws(path: KeyPath) -> bool:
+    lacking = (section for section, keys in LACKING.items() if path[-1] in keys.split())
+    return any(_matches(path[:-1], section) for section in lacking) or any(_matches(path, key) for key in RESTRICTING)
+
+
+def _is_lacking_value(path: KeyPath, value: Any) -> bool:
+    if path == ("plugins", "load"):
+        return isinstance(value, dict)  # the paths of JavaScript plugins
+    return any(_matches(path, key) and value in values for key, values in LACKING_VALUES.items())
