@@ -25,7 +25,8 @@ class Turn:
     revision: int  # of the session's overrides
     sent_at: float
     room: Room | None = None
-    rights: Rights | None = None  # as in Inbound
+    rights: Rights = Rights.MEMBER  # when it was sent
+    vouched: bool = False  # its surface gave those rights, so access rules cannot change them
     inline: dict[str, str] = field(default_factory=dict)
 
 

@@ -1,0 +1,142 @@
+"""The composition root: builds the store, the agent and the adapters from a configuration, and runs them."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from bot.agent.runner import Agent
+from bot.config.schema import Setup
+from bot.core.channels import Adapter
+from bot.core.errors import RetryLater, SetupError
+from bot.core.messages import Address
+from bot.core.redaction import Redactor
+from bot.directives.table import menu
+from bot.pipeline.context import Context
+from bot.pipeline.pipeline import Pipeline
+from bot.plugins.registry import load_plugins
+from bot.providers.catalog import open_catalog
+from state.endpoint import Endpoint
+from state.leases import LEASE_SECONDS, RENEWAL_SECONDS
+from state.opening import open_link
+from state.server import private_redis
+from state.store import RedisStore
+
+log = logging.getLogger(__name__)
+
+LONGEST_CONNECT_PAUSE = 30
+RETENTION_SWEEP_SECONDS = 3600
+
+
+@contextlib.asynccontextmanager
+async def open_store(setup: Setup) -> AsyncIterator[RedisStore]:
+    state = setup.config.state
+    with contextlib.ExitStack() as stack:
+        if state.redis_url:
+            endpoint = Endpoint(state.redis_url.get_secret_value())
+        else:
+            server = stack.enter_context(private_redis(setup.home / "redis"))
+            endpoint = Endpoint(server.url, server.ensure_running)
+        async with open_link(endpoint, state.key_prefix) as link:
+            yield RedisStore(link, setup.config.session.max_transcript_bytes)
+
+
+@contextlib.asynccontextmanager
+async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["Bot"]:
+    """`say` tells the operator something that is not a log line."""
+    async with contextlib.AsyncExitStack() as stack:
+        catalog = await stack.enter_async_context(open_catalog(setup, load_plugins(setup)))
+        store = await stack.enter_async_context(open_store(setup))
+        await stack.enter_async_context(store.working())
+        adapters = await stack.enter_async_context(contextlib.AsyncExitStack())
+        agent = Agent(setup, catalog)
+        stack.push_async_callback(agent.close)
+        pipeline = Pipeline(Context(setup.config, catalog, store, Redactor(setup.secrets)), agent)
+        await stack.enter_async_context(pipeline.running())
+        for note in catalog.notes:
+            say(note)
+        yield Bot(setup, store, pipeline, adapters, say)
+
+
+@dataclass(frozen=True, slots=True)
+class Bot:
+    setup: Setup
+    store: RedisStore
+    pipeline: Pipeline
+    adapters: contextlib.AsyncExitStack  # closes them once the pipeline has sent its last
+    say: Callable[[str], None]
+
+    async def serve_channels(self) -> None:
+        """Runs every configured channel until cancelled."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for adapter in self._channel_adapters():
+                    tasks.create_task(self._serve(adapter))
+                tasks.create_task(self._expire_transcripts())
+        except* SetupError as errors:
+            raise errors.exceptions[0] from None
+
+    async def chat(self, name: str, agent: str, stdin: TextIO | None = None, stdout: TextIO | None = None) -> None:
+        """Holds a conversation in the terminal until its input ends."""
+        from adapters.terminal.adapter import TerminalAdapter
+
+        async def settled() -> None:
+            await self.pipeline.settled(f"agent:{agent}:terminal:{name}", Address(adapter.name, name))
+
+        adapter = TerminalAdapter(name, agent, menu=menu(), settled=settled, stdin=stdin, stdout=stdout)
+        self.adapters.push_async_callback(adapter.close)
+        try:
+            # A chat that was killed holds its role until its lease runs out.
+            await asyncio.wait_for(self.store.leases.win_role(adapter.name), LEASE_SECONDS + RENEWAL_SECONDS)
+        except TimeoutError:
+            raise SetupError(
+                f'The session "{name}" is open in another terminal. Pick another with --session.'
+            ) from None
+        self.pipeline.serve(adapter)
+        await self.pipeline.listen(adapter)
+
+    async def first_admin_code(self) -> str | None:
+        """A one-time code, if nobody is an admin yet."""
+        pairing = self.store.pairing
+        has_admin = self.setup.config.commands.owner_allow_from or "admin" in (await pairing.grants()).values()
+        return None if has_admin else await pairing.invite_first_admin()
+
+    def _channel_adapters(self) -> Iterator[Adapter[Any]]:
+        channels = self.setup.config.channels
+        if telegram := channels.telegram:
+            from adapters.telegram.adapter import TelegramAdapter
+
+            token = telegram.bot_token.get_secret_value()
+            yield TelegramAdapter(token, telegram.api_root, rate_limit=telegram.rate_limit, menu=menu())
+        if discord := channels.discord:
+            from adapters.discord.adapter import DiscordAdapter
+
+            token, memo = discord.token.get_secret_value(), self.store.memo("discord")
+            yield DiscordAdapter(token, discord.api_root, rate_limit=discord.rate_limit, menu=menu(), memo=memo)
+
+    async def _serve(self, adapter: Adapter[Any]) -> None:
+        self.adapters.push_async_callback(adapter.close)
+        pause = 1.0
+        while True:
+            try:
+                account = await adapter.connect()
+                break
+            except RetryLater as error:
+                log.warning(
+                    "Cannot reach %s (%s). Trying again in %.0f s.", adapter.name, error, error.seconds or pause
+                )
+                await asyncio.sleep(error.seconds or pause)
+                pause = min(2 * pause, LONGEST_CONNECT_PAUSE)
+        await self.store.bind_account(adapter.name, account.id)
+        for note in account.notes:
+            self.say(note)
+        self.pipeline.serve(adapter)
+        await self.pipeline.listen(adapter)
+
+    async def _expire_transcripts(self) -> None:
+        while days := self.setup.config.session.retention_days:
+            seconds = days * 24 * 3600
+            await self.store.expire_transcripts(seconds)
+            await asyncio.sleep(min(RETENTION_SWEEP_SECONDS, seconds / 2))

@@ -1,0 +1,90 @@
+"""What the subcommands share: the configuration, the log, and an event loop that stops in good order."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import resource
+import signal
+import sys
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from bot.core.errors import SetupError
+from bot.core.redaction import Redactor
+
+if TYPE_CHECKING:
+    from bot.config.schema import Setup
+
+Result = TypeVar("Result")
+
+LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR")
+OWN_LOGGERS = ("bot", "adapters", "state")
+MOST_OPEN_FILES = 65_536
+
+config_option = click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The configuration file. Default: mullbot.json5 in MULLBOT_HOME.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+class RedactingHandler(logging.Handler):
+    """Looks up sys.stderr for each line, because the terminal chat replaces it while its prompt is showing."""
+
+    def __init__(self, redact: Redactor) -> None:
+        super().__init__()
+        self._redact = redact
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):  # a closed log is no reason to stop answering
+            print(self._redact(self.format(record)), file=sys.stderr, flush=True)
+
+
+def load(config: Path | None, log_level: str = "WARNING") -> "Setup":
+    from bot.config.load import load_setup
+
+    setup = load_setup(config)
+    level = setup.env.get("MULLBOT_LOG", log_level).upper()
+    if level not in LOG_LEVELS:
+        raise SetupError(f"MULLBOT_LOG must be one of {', '.join(LOG_LEVELS).lower()}.")
+    logging.basicConfig(level=logging.WARNING, handlers=[RedactingHandler(Redactor(setup.secrets))], force=True)
+    for name in OWN_LOGGERS:
+        logging.getLogger(name).setLevel(level)
+    for warning in setup.warnings:
+        say(f"Warning: {warning}")
+    return setup
+
+
+def say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def run_async(work: Coroutine[Any, Any, Result]) -> Result:
+    import uvloop
+
+    return uvloop.run(work)
+
+
+def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    """The first SIGINT or SIGTERM cancels `work`, which then cleans up; a second cuts that short."""
+
+    async def guarded() -> None:
+        task = asyncio.create_task(work)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    # Each run holds a socket, and the usual soft limit of 256 or 1,024 is below `maxConcurrent`.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MOST_OPEN_FILES)), hard))
+    gc.freeze()
+    run_async(guarded())

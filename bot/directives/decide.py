@@ -1,0 +1,88 @@
+"""Checks a message's directives, all or nothing."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from bot.core.messages import Button, Rights
+from bot.core.models import Model
+from bot.directives import replies
+from bot.directives.parse import Request
+from bot.directives.replies import Audience
+from bot.directives.resolve import Settings
+from bot.directives.table import CLEAR, MODEL, THINKING
+
+MOST_REASONS = 7
+
+
+class Refusal(Exception):
+    """Nothing changes and nothing runs. The message tells the sender why."""
+
+    def __init__(self, reason: str, *, forbidden: bool = False) -> None:
+        super().__init__(reason)
+        self.forbidden = forbidden
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    changes: dict[str, str]  # CLEAR removes an override
+    reply: str
+    buttons: tuple[Button, ...]
+
+
+def decide_overrides(requests: Sequence[Request], settings: Settings, audience: Audience) -> Decision:
+    """For a directive-only message."""
+    changes = _values(requests)
+    changed = settings.with_overrides(changes)
+    _check(requests, changed, audience.rights)
+    lines, buttons = [], []
+    for directive in dict.fromkeys(request.directive for request in requests):
+        if value := changes.get(directive.setting):
+            lines.append(replies.confirmation(directive, value, changed, audience))
+        else:
+            lines.append(replies.query(directive, changed, audience))
+            buttons = replies.buttons(directive, changed)
+    return Decision(changes, "\n".join(lines), tuple(buttons))
+
+
+def decide_inline(requests: Sequence[Request], settings: Settings, rights: Rights) -> Settings:
+    """The settings of a message that goes to the model."""
+    if requests:
+        settings = settings.with_inline(_values(requests))
+        _check({request.directive: request for request in requests}.values(), settings, rights)
+    check_runtime(settings.model, rights)
+    return settings
+
+
+def check_runtime(model: Model, rights: Rights) -> None:
+    if model.runtime != "embedded" and rights < Rights.ADMIN:
+        raise Refusal(replies.runtime_needs_admin(model), forbidden=True)
+
+
+def _values(requests: Iterable[Request]) -> dict[str, str]:
+    return {request.directive.setting: request.value for request in requests if request.value}
+
+
+def _check(requests: Iterable[Request], changed: Settings, rights: Rights) -> None:
+    reasons: dict[str, bool] = {}
+    for request in dict.fromkeys(requests):
+        try:
+            _check_one(request, changed, rights)
+        except Refusal as refusal:
+            reasons[str(refusal)] = refusal.forbidden
+            if len(reasons) == MOST_REASONS:
+                break
+    if reasons:
+        raise Refusal("\n".join(reasons), forbidden=any(reasons.values()))
+
+
+def _check_one(request: Request, changed: Settings, rights: Rights) -> None:
+    directive, value = request.directive, request.value
+    if value is None:
+        if request.typed:
+            raise Refusal(replies.unrecognized(directive, request.typed, changed))
+    elif not directive.permits(value, rights):
+        raise Refusal(replies.not_permitted(directive), forbidden=True)
+    elif directive is THINKING and value != CLEAR and value not in changed.model.profile.ids:
+        raise Refusal(replies.unsupported(value, changed))
+    elif directive is MODEL and value != CLEAR:
+        check_runtime(changed.model, rights)

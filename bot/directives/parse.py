@@ -1,0 +1,193 @@
+"""Reads the directives or the command out of a message."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.directives.literal import literal_spans
+from bot.directives.table import (
+    CLEAR,
+    CLEAR_WORDS,
+    COMMAND_BY_NAME,
+    DIRECTIVE_BY_NAME,
+    MODEL,
+    QUERY_WORDS,
+    THINKING,
+    Command,
+    Directive,
+)
+
+SPACES = " \t\u00a0\u202f\u2007"
+_SPACE = f"[{SPACES}]"
+_ENDS = r"(?=[.,;:!?]?(?:\s|\Z))"
+_NAME = re.compile(rf"(?<!\S)/(?P<name>{'|'.join(DIRECTIVE_BY_NAME)})(?:@(?P<bot>\w++))?(?=[\s:]|[.!]?\Z)", re.I)
+_SEPARATOR = re.compile(rf"{_SPACE}*+:?{_SPACE}*+")
+_VALUE = re.compile(rf"extra{_SPACE}++high{_ENDS}|[^\s/]\S*?{_ENDS}", re.I)
+_GAP = re.compile(r"\s*+")
+_CLOSING = re.compile(r"\s*+(?:[.!](?!\S)\s*+)?")
+_LEADING = re.compile(r"\s*+/(?P<name>\w++)(?:@(?P<bot>\w++))?[.!:]?(?:\s++|\Z|(?<=:))")
+_LINE_END = re.compile(rf"{_SPACE}*+(?:\r?\n|\Z)")
+_SPACES_AHEAD = re.compile(f"{_SPACE}*+")
+# A Turkish keyboard gives these for the other case of an ASCII i.
+_TURKISH_I = str.maketrans("İı", "ii")
+
+
+class Vocabulary(Protocol):
+    """The values that depend on the configuration."""
+
+    def model_named(self, word: str) -> str | None: ...
+
+    def has_level_on(self, inline_model: str | None) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    directive: Directive
+    typed: str = ""  # empty for a query
+    value: str | None = None  # None for a query, and for a word that is no value of this directive
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    requests: tuple[Request, ...]
+    text: str  # what is left for the model: nothing, in a directive-only message
+
+
+@dataclass(frozen=True, slots=True)
+class Leading:
+    """The `/name` that a message starts with."""
+
+    for_other_bot: bool
+    known: bool
+    command: Command | None
+    rest: str
+
+
+def leading(text: str, bot_name: str) -> Leading | None:
+    found = _LEADING.match(text)
+    if not found:
+        return None
+    name, rest = _fold(found["name"]), text[found.end() :]
+    command = COMMAND_BY_NAME.get(name)
+    known = bool(command) or name in DIRECTIVE_BY_NAME
+    if command and rest and not command.takes_text:
+        command = None
+    return Leading(not _is_ours(found, bot_name), known, command, rest)
+
+
+def parse(text: str, bot_name: str, vocabulary: Vocabulary) -> Parsed:
+    if "/" not in text:
+        return Parsed((), text)
+    if requests := _directives_alone(text, bot_name, vocabulary):
+        return Parsed(requests, "")
+    found = _inline(text, bot_name, vocabulary)
+    return Parsed(tuple(request for request, _ in found), _without(text, [span for _, span in found]))
+
+
+def value_of(directive: Directive, word: str, vocabulary: Vocabulary, *, loose: bool) -> str | None:
+    folded = _fold(word)
+    if folded in CLEAR_WORDS:
+        return CLEAR
+    if directive is MODEL:
+        return vocabulary.model_named(word)
+    if folded in directive.values:
+        return folded
+    return directive.aliases.get(folded) or (directive.loose_aliases.get(folded) if loose else None)
+
+
+def _fold(word: str) -> str:
+    return " ".join(word.translate(_TURKISH_I).casefold().split())
+
+
+def _is_ours(found: re.Match[str], bot_name: str) -> bool:
+    return not found["bot"] or _fold(found["bot"]) == _fold(bot_name)
+
+
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
+
+
+def _directives_alone(text: str, bot_name: str, vocabulary: Vocabulary) -> tuple[Request, ...]:
+    requests, at = [], _skip(_GAP, text, 0)
+    while at < len(text):
+        name = _NAME.match(text, at)
+        if not name or not _is_ours(name, bot_name):
+            return ()
+        directive, on_its_line = DIRECTIVE_BY_NAME[_fold(name["name"])], _skip(_SEPARATOR, text, name.end())
+        at = _skip(_GAP, text, on_its_line)
+        word = _VALUE.match(text, at)
+        request = Request(directive)
+        if word and word[0] not in (".", "!"):
+            if _fold(word[0]) not in QUERY_WORDS:
+                request = Request(directive, word[0], value_of(directive, word[0], vocabulary, loose=True))
+                if request.value is None and at > on_its_line:
+                    return ()  # a word on a line of its own is a message, not a mistyped value
+            at = word.end()
+        requests.append(request)
+        at = _skip(_CLOSING, text, at)
+    return tuple(requests)
+
+
+Span = tuple[int, int]
+
+
+def _inline(text: str, bot_name: str, vocabulary: Vocabulary) -> list[tuple[Request, Span]]:
+    candidates = [
+        (Request(directive, word, value_of(directive, word, vocabulary, loose=False)), span)
+        for directive, word, span in _candidates(text, bot_name)
+    ]
+    models = [request.value for request, _ in candidates if request.directive is MODEL and request.value]
+    found = []
+    for request, span in candidates:
+        if request.value:
+            found.append((request, span))
+        elif request.directive is THINKING and _fold(request.typed) == "on":  # noqa: SIM102
+            if vocabulary.has_level_on(models[-1] if models else None):
+                found.append((Request(THINKING, request.typed, THINKING.loose_aliases["on"]), span))
+    return found
+
+
+def _candidates(text: str, bot_name: str) -> Iterator[tuple[Directive, str, Span]]:
+    """Each directive's name outside code, quotes and links, with the word that follows it on its line."""
+    names = list(_NAME.finditer(text))
+    literal = literal_spans(text)[::-1] if names else []
+    for name in names:
+        while literal and literal[-1][1] <= name.start():
+            literal.pop()
+        if (literal and literal[-1][0] <= name.start()) or not _is_ours(name, bot_name):
+            continue
+        if word := _VALUE.match(text, _skip(_SEPARATOR, text, name.end())):
+            yield DIRECTIVE_BY_NAME[_fold(name["name"])], word[0], (name.start(), word.end())
+
+
+def _without(text: str, spans: list[Span]) -> str:
+    """Cuts out each span with one neighbouring run of spaces, or with its line if it stood alone."""
+    kept, at = [], 0
+    for start, end in _joined(text, spans):
+        before = text[at:start]
+        bare, line_end = before.rstrip(SPACES), _LINE_END.match(text, end)
+        line_start = at + len(bare)
+        after_spaces = _skip(_SPACES_AHEAD, text, end)
+        if line_end and (line_start == 0 or text[line_start - 1] == "\n"):
+            kept.append(bare)
+            at = line_end.end()
+            if not line_end[0].endswith("\n"):  # the last line has no break of its own, so the one before it goes
+                return "".join(kept).removesuffix("\n").removesuffix("\r")
+        elif after_spaces > end and not line_end:
+            kept.append(before)
+            at = after_spaces
+        else:
+            kept.append(bare)
+            at = end
+    return "".join(kept) + text[at:]
+
+
+def _joined(text: str, spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in spans:
+        if joined and _skip(_SPACES_AHEAD, text, joined[-1][1]) == start:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined

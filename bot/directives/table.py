@@ -1,0 +1,148 @@
+"""Every directive and command. The parser, `/help`, the platforms' menus and the buttons are made from these rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bot.core import thinking
+from bot.core.messages import MenuCommand, Rights
+
+CLEAR = "default"
+CLEAR_WORDS = frozenset((CLEAR, "inherit", "clear", "reset", "unpin"))
+QUERY_WORDS = frozenset(("status", "list"))
+
+
+def _loose(on: str) -> dict[str, str]:
+    words = dict.fromkeys(("true", "yes", "enable", "enabled"), on)
+    return words | dict.fromkeys(("false", "no", "none", "disable", "disabled"), "off")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Directive:
+    setting: str
+    names: tuple[str, ...]
+    noun: str
+    description: str
+    values: tuple[str, ...]  # empty when the catalog supplies them
+    confirmation: str  # for any value that `confirmations` lacks
+    confirmations: Mapping[str, str] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    loose_aliases: Mapping[str, str] = field(default_factory=lambda: _loose("on"))  # not among other text
+    default_key: str = ""  # the attribute of SettingDefaults that configures it
+    fallback: str = "off"
+    least_rights: Rights = Rights.MEMBER
+    anyone_may_silence: bool = False
+    adds_bubbles: bool = False
+
+    def permits(self, value: str, rights: Rights) -> bool:
+        return rights >= self.least_rights or (self.anyone_may_silence and value in ("off", CLEAR))
+
+
+THINKING = Directive(
+    "thinking",
+    ("think", "thinking", "t"),
+    "thinking level",
+    "How hard the model thinks",
+    tuple(thinking.RANKS),
+    "Thinking level set to {}.",
+    {"off": "Thinking disabled."},
+    aliases=thinking.ALIASES,
+    loose_aliases=thinking.LOOSE_ALIASES,
+    default_key="thinking_default",
+)
+FAST = Directive(
+    "fast",
+    ("fast",),
+    "fast mode",
+    "Use the provider's faster service",
+    ("on", "off", "auto"),
+    "Fast mode set to {}.",
+    {"on": "Fast mode enabled.", "off": "Fast mode disabled."},
+    default_key="fast_mode_default",
+)
+REASONING = Directive(
+    "reasoning",
+    ("reasoning", "reason"),
+    "reasoning level",
+    "Show the model's reasoning",
+    ("on", "off", "stream"),
+    "Reasoning stream enabled.",
+    {"on": "Reasoning visibility enabled.", "off": "Reasoning visibility disabled."},
+    default_key="reasoning_default",
+    adds_bubbles=True,
+)
+MODEL = Directive("model", ("model",), "model", "Choose the model", (), "Model set to {}.", loose_aliases={})
+VERBOSE = Directive(
+    "verbose",
+    ("verbose", "v"),
+    "verbose level",
+    "Show tool calls, and with full their output",
+    ("on", "full", "off"),
+    "Verbose logging set to {}.",
+    {"on": "Verbose logging enabled.", "off": "Verbose logging disabled."},
+    default_key="verbose_default",
+    least_rights=Rights.TRUSTED,
+    anyone_may_silence=True,
+    adds_bubbles=True,
+)
+TRACE = Directive(
+    "trace",
+    ("trace",),
+    "trace level",
+    "Show what plugins did",
+    ("on", "off"),
+    "Plugin trace enabled.",
+    {"off": "Plugin trace disabled."},
+    default_key="trace_default",
+    least_rights=Rights.TRUSTED,
+    anyone_may_silence=True,
+    adds_bubbles=True,
+)
+ELEVATED = Directive(
+    "elevated",
+    ("elevated", "elev"),
+    "elevated mode",
+    "Whether shell commands need approval",
+    ("off", "ask", "full"),
+    "Elevated mode set to {}.",
+    {"off": "Elevated mode disabled."},
+    aliases={"on": "ask"},
+    loose_aliases=_loose("ask"),
+    default_key="elevated_default",
+    fallback="ask",
+    least_rights=Rights.ADMIN,
+)
+
+DIRECTIVES = (THINKING, FAST, REASONING, MODEL, VERBOSE, TRACE, ELEVATED)
+DIRECTIVE_BY_NAME = {name: directive for directive in DIRECTIVES for name in directive.names}
+DIRECTIVE_BY_SETTING = {directive.setting: directive for directive in DIRECTIVES}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Command:
+    names: tuple[str, ...]
+    description: str  # empty for a command that only a button sends
+    takes_text: bool = False  # otherwise a message that goes on after the name is prose
+    argument: str = ""  # its name in a menu
+
+
+STATUS = Command(("status",), "Show the model, settings and usage")
+NEW = Command(("new", "reset"), "Start a new conversation; settings stay", takes_text=True)
+STOP = Command(("stop",), "Stop the answer and drop waiting messages", takes_text=True)
+HELP = Command(("help",), "Explain the commands")
+START = Command(("start",), "Get started", takes_text=True, argument="code")
+WHOAMI = Command(("whoami",), "Show your id and rights")
+ALLOW = Command(("allow",), "")
+
+COMMANDS = (STATUS, NEW, STOP, HELP, START, WHOAMI, ALLOW)
+COMMAND_BY_NAME = {name: command for command in COMMANDS for name in command.names}
+
+
+def menu() -> list[MenuCommand]:
+    directives = [
+        MenuCommand(row.names[0], row.description, row.noun.split()[-1], (*row.values, CLEAR) if row.values else ())
+        for row in DIRECTIVES
+    ]
+    commands = [
+        MenuCommand(name, row.description, row.argument) for row in COMMANDS if row.description for name in row.names
+    ]
+    return directives + commands

@@ -1,0 +1,113 @@
+"""Who is admitted, and with what rights. Pure: the configuration and the stored grants decide."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from bot.config.channels import ChannelConfig, DiscordConfig, DiscordGuild, RoomRules, TelegramConfig
+from bot.config.schema import Config
+from bot.core.messages import Rights, Room, Sender
+from bot.core.store import Grants
+
+EVERYONE = "*"
+
+
+class Denial(Enum):
+    FINAL = auto()
+    MAY_PAIR = auto()
+    MAY_ALLOW_GROUP = auto()  # an admin, in a group that is not listed
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What the configuration says about one chat."""
+
+    rules: tuple[RoomRules, ...] = ()  # narrowest first
+    is_unlisted: bool = False
+    is_closed: bool = False
+
+    @property
+    def requires_mention(self) -> bool:
+        return next((rule.require_mention for rule in self.rules if rule.require_mention is not None), True)
+
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(rule.system_prompt for rule in reversed(self.rules) if rule.system_prompt)
+
+
+DIRECT = Place()
+
+
+def group_key(platform: str, room: Room | None) -> str:
+    return f"{platform}:group:{room.group}" if room else ""
+
+
+def place_of(config: Config, platform: str, room: Room | None) -> Place:
+    channel = config.channels.named(platform)
+    if not room or not channel:
+        return DIRECT
+    groups = channel.groups if isinstance(channel, TelegramConfig) else channel.guilds
+    group, any_group = groups.get(room.group), groups.get(EVERYONE)
+    entry = group or any_group
+    if not entry:
+        is_unlisted = bool(groups) or channel.group_policy != "open"
+        return Place(is_unlisted=is_unlisted, is_closed=channel.group_policy == "disabled")
+    sections = entry.channels if isinstance(entry, DiscordGuild) else entry.topics
+    found: list[RoomRules] = [sections[key] for key in (*room.sections, EVERYONE) if room.sections and key in sections]
+    # A guild's `channels` is a list of where the bot may be used; a group's `topics` only adjusts them.
+    is_left_out = isinstance(channel, DiscordConfig) and bool(sections) and not found
+    is_disabled = not entry.enabled or bool(found and not found[0].enabled) or channel.group_policy == "disabled"
+    rules = (*found, entry, *([any_group] if group and any_group else []))
+    return Place(rules, is_closed=is_left_out or is_disabled)
+
+
+def admit(config: Config, sender: Sender, room: Room | None, place: Place, grants: Grants) -> Rights | Denial:
+    channel = config.channels.named(sender.platform)
+    if not channel:
+        return Denial.FINAL
+    is_admin = bool(sender.id) and (grants.admin or sender.key in config.commands.owner_allow_from)
+    if room:
+        denial = _group_denial(channel, sender, place, grants, is_admin)
+    else:
+        denial = _direct_denial(channel, sender, grants, is_admin)
+    return denial or (Rights.ADMIN if is_admin else _member_rights(config, sender))
+
+
+def _direct_denial(channel: ChannelConfig, sender: Sender, grants: Grants, is_admin: bool) -> Denial | None:
+    if channel.dm_policy == "disabled" or not sender.id:
+        return Denial.FINAL
+    if is_admin or channel.dm_policy == "open" or _is_listed(sender, channel.allow_from):
+        return None
+    if channel.dm_policy == "pairing":
+        return None if grants.member else Denial.MAY_PAIR
+    return Denial.FINAL
+
+
+def _group_denial(
+    channel: ChannelConfig, sender: Sender, place: Place, grants: Grants, is_admin: bool
+) -> Denial | None:
+    if place.is_closed:
+        return Denial.FINAL
+    if place.is_unlisted:
+        return None if grants.group else Denial.MAY_ALLOW_GROUP if is_admin else Denial.FINAL
+    return None if is_admin or _may_speak(channel, sender, place) else Denial.FINAL
+
+
+def _may_speak(channel: ChannelConfig, sender: Sender, place: Place) -> bool:
+    for rule in place.rules:
+        if rule.listed_senders is not None or rule.listed_roles is not None:
+            has_role = not frozenset(sender.roles).isdisjoint(rule.listed_roles or ())
+            return has_role or _is_listed(sender, rule.listed_senders or frozenset())
+    listed = channel.allow_from if channel.group_allow_from is None else channel.group_allow_from
+    return channel.group_policy == "open" or _is_listed(sender, listed)
+
+
+def _member_rights(config: Config, sender: Sender) -> Rights:
+    lists = config.commands.allow_from
+    listed = lists.get(sender.platform, lists.get(EVERYONE))
+    if listed is None:
+        return Rights.MEMBER
+    return Rights.TRUSTED if _is_listed(sender, listed) else Rights.GUEST
+
+
+def _is_listed(sender: Sender, listed: frozenset[str]) -> bool:
+    return EVERYONE in listed or (bool(sender.id) and (sender.id in listed or sender.key in listed))

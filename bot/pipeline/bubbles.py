@@ -1,0 +1,91 @@
+"""Turns a run's events into the bubbles that its settings call for. Pure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bot.core.events import AgentEvent, Answer, Notice, ToolFinished, ToolStarted, ToolSummary
+from bot.core.messages import Bubble, BubbleKind, Button
+from bot.core.redaction import Redactor
+from bot.core.transcript import Message
+
+SILENCE = "NO_REPLY"
+LONGEST_DETAIL = 300
+LONGEST_OUTPUT = 1200
+LONGEST_THINKING = 12_000  # more would keep the answer waiting behind a chat's rate limit
+LONGEST_MERGE = 1500
+
+
+class Draft(NamedTuple):
+    kind: BubbleKind
+    text: str
+    code: str = ""
+    buttons: tuple[Button, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Visibility:
+    verbose: str
+    reasoning: str
+    raw_detail: bool
+    redact: Redactor
+
+
+def drafts(events: Iterable[AgentEvent], exchange: Sequence[Message], shown: Visibility) -> Iterator[Draft]:
+    """`exchange` supplies the reasoning that goes before an answer."""
+    redact = shown.redact
+    for event in events:
+        match event:
+            case ToolStarted(summary) if shown.verbose != "off":
+                yield Draft(BubbleKind.TOOL, tool_line(summary, shown))
+            case ToolFinished(summary, output, failed) if failed or shown.verbose == "full":
+                heading = f"⚠️ {summary.label} failed" if failed else f"{summary.emoji} {summary.label} output"
+                code = _shortened(redact(output), LONGEST_OUTPUT) if shown.verbose == "full" else ""
+                yield Draft(BubbleKind.TOOL, _one_line(redact(heading)), code)
+            case Notice(text):
+                yield Draft(BubbleKind.NOTICE, redact(text))
+            case Answer(text) if text.strip() not in (SILENCE, ""):
+                if shown.reasoning == "on" and (reasoning := _reasoning_of(exchange)):
+                    yield Draft(BubbleKind.THINKING, _without_middle(redact(reasoning), LONGEST_THINKING))
+                yield Draft(BubbleKind.ANSWER, redact(text))
+
+
+def tool_line(summary: ToolSummary, shown: Visibility) -> str:
+    details = (summary.detail, summary.raw if shown.raw_detail else "")
+    detail = ", ".join(_one_line(shown.redact(part)) for part in details if part)
+    return f"{summary.emoji} {_one_line(shown.redact(summary.label))}" + (f": {detail}" if detail else "")
+
+
+def merged(bubbles: Sequence[Bubble]) -> tuple[Bubble, int]:
+    """The leading tool bubbles of one thread as one, without outputs, and how many they were."""
+    first, count = bubbles[0], 0
+    while count < len(bubbles) and bubbles[count].kind is BubbleKind.TOOL and bubbles[count].address == first.address:
+        count += 1
+    if count < 2:
+        return first, 1
+    texts = [bubble.text for bubble in bubbles[:count]]
+    # Failures are always shown, so the lines that do not fit are the others.
+    room, kept = LONGEST_MERGE, set()
+    for at in sorted(range(count), key=lambda at: not texts[at].startswith("⚠️")):
+        if (room := room - len(texts[at]) - 1) >= 0:
+            kept.add(at)
+    lines = [texts[at] for at in sorted(kept)] + ([f"… and {count - len(kept)} more"] if len(kept) < count else [])
+    return replace(first, id=f"{first.id}+{count}", text="\n".join(lines), code=""), count
+
+
+def _reasoning_of(exchange: Sequence[Message]) -> str:
+    return "\n\n".join(reasoning for message in exchange if (reasoning := message.reasoning.strip()))
+
+
+def _one_line(text: str) -> str:
+    return _shortened(" ".join(text.split()), LONGEST_DETAIL)
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}…"
+
+
+def _without_middle(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n\n[{len(text) - limit:,} characters left out]\n\n{text[-(limit // 2) :]}"

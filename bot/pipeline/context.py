@@ -1,0 +1,69 @@
+"""What every stage of the pipeline works with."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from bot.config.schema import Config
+from bot.core.channels import Adapter, ShowsPreviews, ShowsTyping
+from bot.core.models import Catalog
+from bot.core.redaction import Redactor
+from bot.core.store import Store
+from bot.directives.resolve import Settings
+from bot.pipeline.access import Place
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """A connected adapter, with the abilities that it has and may use."""
+
+    adapter: Adapter[Any]
+    typing: ShowsTyping | None
+    previews: ShowsPreviews | None
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    config: Config
+    catalog: Catalog
+    store: Store
+    redact: Redactor
+    channels: dict[str, Channel] = field(default_factory=dict)
+
+    def settings(self, agent: str, place: Place, overrides: Mapping[str, str]) -> Settings:
+        return Settings(self.config, self.catalog, agent, place.rules, overrides)
+
+
+class Tasks:
+    """Background tasks that end together. One's failure is logged and leaves the others running."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    async def wait(self, seconds: float) -> None:
+        deadline = asyncio.get_running_loop().time() + seconds
+        while self._tasks and (left := deadline - asyncio.get_running_loop().time()) > 0:
+            await asyncio.wait(self._tasks, timeout=left)
+
+    async def cancel(self, seconds: float = 1.0) -> None:
+        """Gives them `seconds` to clean up."""
+        for task in self._tasks:
+            task.cancel()
+        await self.wait(seconds)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A background task failed.", exc_info=error)

@@ -1,0 +1,76 @@
+"""Joins intake, workers and delivery, and connects channels to them."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from bot.core.channels import Adapter, ShowsPreviews, ShowsTyping
+from bot.core.messages import Address
+from bot.core.runs import Runtime
+from bot.pipeline.context import Channel, Context, Tasks
+from bot.pipeline.delivery import Delivery
+from bot.pipeline.intake import Intake
+from bot.pipeline.workers import Workers
+
+# Seconds for each step of a stop. With their clean-up they stay under the ten that service managers allow.
+ACCEPTING, RUNNING, SENDING, LANDING = 0.5, 2.0, 1.0, 2.5
+
+
+class Pipeline:
+    def __init__(self, context: Context, runtime: Runtime) -> None:
+        self._context = context
+        self._went_idle = asyncio.Event()
+        self._delivery = Delivery(context, self._went_idle.set)
+        self._workers = Workers(context, runtime, self._delivery, self._went_idle.set)
+        self._intake = Intake(context, self._workers)
+        self._feeds = Tasks()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What is unfinished at the end stays in the store, for this or another process."""
+        self._feeds.start(self._workers.follow_changes())
+        try:
+            yield
+        finally:
+            await self._feeds.cancel()
+            await self._intake.tasks.wait(ACCEPTING)
+            await self._intake.tasks.cancel()
+            await self._workers.drain(RUNNING)
+            await self._delivery.drain(SENDING, LANDING)
+
+    def serve(self, adapter: Adapter[Any]) -> None:
+        """Starts to answer and send for a connected adapter."""
+        configured = self._context.config.channels.named(adapter.name)
+        wants_previews = not configured or configured.streaming.mode != "off"
+        self._context.channels[adapter.name] = Channel(
+            adapter,
+            typing=adapter if isinstance(adapter, ShowsTyping) else None,
+            previews=adapter if wants_previews and isinstance(adapter, ShowsPreviews) else None,
+        )
+        self._context.store.leases.serve(adapter.name)
+        self._feeds.start(self._workers.take_ready(adapter.name))
+        self._feeds.start(self._delivery.take_ready(adapter.name))
+
+    async def listen(self, adapter: Adapter[Any]) -> None:
+        """Receives whenever this process is the one that may. Returns if the adapter's input ends."""
+        leases = self._context.store.leases
+        while True:
+            loss = asyncio.create_task(leases.until_lost(await leases.win_role(adapter.name)))
+            listening = asyncio.create_task(adapter.listen(self._intake.receive))
+            try:
+                await asyncio.wait((loss, listening), return_when=asyncio.FIRST_COMPLETED)
+                if listening.done():
+                    return listening.result()
+            finally:
+                loss.cancel()
+                listening.cancel()
+                await asyncio.wait((loss, listening))
+
+    async def settled(self, session: str, address: Address) -> None:
+        """Waits until a session that only this process serves has nothing left to answer or to send."""
+        while True:
+            self._went_idle.clear()
+            if await self._context.store.is_settled(session, address):
+                return
+            await self._went_idle.wait()

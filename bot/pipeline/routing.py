@@ -1,0 +1,53 @@
+"""Which agent answers a message, and in which session. Every path gets its session key here."""
+
+from bot.config.agents import BindingMatch
+from bot.config.schema import Config
+from bot.core.messages import Inbound
+
+
+def agent_of(session: str) -> str:
+    return session.split(":", 2)[1]
+
+
+class Router:
+    def __init__(self, config: Config) -> None:
+        self._bindings, self._default_agent = config.bindings, config.agents.default_id
+        self._groups_share = config.session.group_scope == "per-group"
+        self._person_of = {key: name for name, keys in config.session.identity_links.items() for key in keys}
+
+    def session(self, inbound: Inbound) -> str:
+        if inbound.session:
+            return inbound.session
+        sender, start = inbound.sender, f"agent:{self._agent(inbound)}"
+        if inbound.room:
+            shared = f"{start}:{sender.platform}:{inbound.room.key}"
+            return shared if self._groups_share else f"{shared}:sender:{sender.id or 'anonymous'}"
+        person = self._person_of.get(sender.key)
+        direct = f"{start}:direct:{person}" if person else f"{start}:{sender.platform}:direct:{sender.id}"
+        return f"{direct}:topic:{inbound.address.thread}" if inbound.address.thread else direct
+
+    def is_shared(self, inbound: Inbound) -> bool:
+        return self._groups_share and inbound.room is not None
+
+    def _agent(self, inbound: Inbound) -> str:
+        """The narrowest binding wins, and among equals the first."""
+        fits = ((_fit(binding.match, inbound), binding.agent_id) for binding in self._bindings)
+        return max(
+            ((fit, agent) for fit, agent in fits if fit), key=lambda at: at[0], default=(0, self._default_agent)
+        )[1]
+
+
+def _fit(match: BindingMatch, inbound: Inbound) -> int:
+    """How narrowly a binding names this chat; 0 if it does not apply."""
+    sender, room = inbound.sender, inbound.room
+    if match.channel != sender.platform or (match.guild_id and not (room and room.group == match.guild_id)):
+        return 0
+    if match.roles and match.roles.isdisjoint(sender.roles):
+        return 0
+    if not match.peer:
+        return 1 + bool(match.guild_id) + bool(match.roles)
+    if (match.peer.kind in ("direct", "dm")) != (room is None):
+        return 0
+    # Widest first. A room's key names it without its kind: "-100:topic:9", or a Discord channel's or thread's id.
+    names = ["*", room.group, *room.sections[1:], room.key.partition(":")[2]] if room else ["*", sender.id]
+    return 4 + names.index(match.peer.id) if match.peer.id in names else 0

@@ -1,0 +1,25 @@
+-- uses: handout session
+local function append_exchange()
+  local length = redis.call('RPUSH', transcript, op.messages)
+  local bytes = redis.call('HINCRBY', session, 'bytes', #op.messages)
+  if bytes <= op.most_bytes then return end
+  -- Trimming in one big step keeps the start of the prompt the same, and so cached, for many turns.
+  while bytes > op.most_bytes * 0.75 and length > 1 do
+    bytes, length = bytes - drop_oldest_exchange(), length - 1
+  end
+  redis.call('HSET', session, 'bytes', bytes)
+end
+
+local is_held = redis.call('HGET', leases, inbox) == op.lease
+if is_held then
+  if is_stale() then return {'stale', false, false} end
+  touch()
+  record_progress()
+  if op.messages then append_exchange() end
+  queue_bubbles()
+  forget_run()
+  redis.call('LPOP', prefix .. inbox)
+  apply_resets()
+  redis.call('HDEL', leases, inbox)
+end
+return {is_held and 'done' or 'lost', job(op.session), batch(op.outbox)}

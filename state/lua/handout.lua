@@ -1,0 +1,44 @@
+-- Passes a queue that has work and no holder to the caller, or else announces it to every process.
+-- `op.token` is new for each call, so a call that is repeated after a lost reply finds its own leases again.
+
+local function lease_or_announce(queue, channels, is_next_in_line)
+  local channel = head_channel(queue)
+  if not channel then return false end
+  local can_take = channels:find(' ' .. channel .. ' ', 1, true)
+    and (is_next_in_line or redis.call('XLEN', ready_stream(queue, channel)) == 0)
+    and redis.call('ZSCORE', workers, op.token:match('^[^/]*'))
+  if can_take then
+    redis.call('HSET', leases, queue, op.token)
+  else
+    announce(queue, channel)
+  end
+  return can_take
+end
+
+local function job(session, is_next_in_line)
+  local inbox = 'inbox:' .. session
+  local holder = redis.call('HGET', leases, inbox)
+  if holder ~= op.token then
+    if holder or not lease_or_announce(inbox, op.runs, is_next_in_line) then return false end
+    redis.call('HINCRBY', session_of(inbox), 'attempts', 1)
+  end
+  return {
+    redis.call('LINDEX', prefix .. inbox, 0),
+    redis.call('HGETALL', session_of(inbox)),
+    redis.call('LRANGE', prefix .. 'transcript:' .. session, 0, -1),
+    redis.call('LRANGE', prefix .. 'progress:' .. session, 0, -1),
+  }
+end
+
+local function batch(outbox)
+  if not outbox then return false end
+  local holder = redis.call('HGET', leases, outbox)
+  if holder ~= op.token and (holder or not lease_or_announce(outbox, op.sends, true)) then return false end
+  return {redis.call('LRANGE', prefix .. outbox, 0, 199), redis.call('HGET', prefix .. 'parts', outbox)}
+end
+
+local function queue_bubbles()
+  for _, bubble in ipairs(op.bubbles) do
+    redis.call('RPUSH', prefix .. op.outbox, bubble)
+  end
+end

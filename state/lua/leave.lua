@@ -1,0 +1,2 @@
+-- uses: release
+release(op.worker, true)

@@ -1,0 +1,16 @@
+-- Takes a worker's leases from it and announces its queues. `is_orderly` says that its runs did not crash.
+local function release(worker, is_orderly)
+  redis.call('ZREM', workers, worker)
+  local held = redis.call('HGETALL', leases)
+  for at = 1, #held, 2 do
+    local name = held[at]
+    if held[at + 1]:match('^[^/]*') == worker then
+      redis.call('HDEL', leases, name)
+      local channel = head_channel(name)
+      if channel then announce(name, channel) end
+      if channel and is_orderly and name:match('^inbox:') then
+        redis.call('HINCRBY', session_of(name), 'attempts', -1)
+      end
+    end
+  end
+end

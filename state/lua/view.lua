@@ -1,0 +1,5 @@
+return {
+  redis.call('HGETALL', prefix .. 'session:' .. op.session),
+  redis.call('HMGET', prefix .. 'grants', op.sender, op.group),
+  redis.call('LLEN', prefix .. 'inbox:' .. op.session),
+}
