@@ -10,7 +10,10 @@ import pyromark
 from adapters.telegram.styled import Styled, is_linkable
 from adapters.telegram.tables import Row, write_table
 
-OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
+WITHOUT_TABLES = pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
+WITH_TABLES = WITHOUT_TABLES | pyromark.Options.ENABLE_TABLES
+# The parser fills up short rows, so a table of over 32 columns can cost far more than its text. It is left as written.
+VAST_TABLE = re.compile(r"(?:\|[ \t:]*+-[- \t:]*+){32}\|")
 EMPHASES = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strikethrough"}
 BULLETS = "•◦▪"
 INDENT, DEEPEST_INDENT = "   ", 8
@@ -36,7 +39,8 @@ def render_markdown(markdown: str) -> Styled:
 class _Renderer:
     def __init__(self, markdown: str) -> None:
         self._source = markdown.encode()  # the parser's ranges count bytes
-        self._events: Iterator[Any] = iter(pyromark.events_with_range(markdown, options=OPTIONS))
+        options = WITHOUT_TABLES if VAST_TABLE.search(markdown) else WITH_TABLES
+        self._events: Iterator[Any] = iter(pyromark.events_with_range(markdown, options=options))
         self._out = self._page = Styled()  # `_out` is a cell while a table is read
         self._closers: list[tuple[str, str]] = []  # for each open inline element: a kind to close, and text to add
         self._lists: list[_List] = []
@@ -50,7 +54,7 @@ class _Renderer:
         for event, where in self._events:
             name, value = _unpack(event)
             start, end = where["start"], where["end"]
-            if has_definitions and (name != "End" or value == "Item" or "BlockQuote" in value):
+            if has_definitions and (name != "End" or _unpack(value)[0] in ("Item", "List", "BlockQuote")):
                 self._write_definitions(end if name == "End" else start)
             if name == "Text":
                 self._out.write(value)
@@ -127,7 +131,7 @@ class _Renderer:
         elif tag == "TableRow":
             # The parser drops the cells that a row has beyond those of the head.
             if surplus := self._source[self._read_to : end].decode().strip("| \t\r\n"):
-                out.write(f" | {surplus}")
+                out.write(f" | {surplus}" if out.length else surplus)
         elif tag not in ("TableCell", "TableHead"):
             if tag == "List":
                 self._lists.pop()

@@ -13,6 +13,8 @@ Row = list[Styled]
 
 
 def write_table(out: Styled, rows: Sequence[Row], alignments: Sequence[str]) -> None:
+    for row in rows:
+        row += [Styled()] * (len(alignments) - len(row))
     texts = [[cell.text for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
     has_link = any(span.kind == "text_link" for row in rows for cell in row for span in cell.spans)

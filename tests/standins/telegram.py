@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import html
 import itertools
 import json
 import re
@@ -18,11 +17,10 @@ Json = dict[str, Any]
 
 TOKEN = "7000000001:AAstandin-token-for-loopback-tests00"
 BOT = {"id": 7000000001, "is_bot": True, "first_name": "Mull", "username": "mull_bot"}
-HTML_TAGS = set("b strong i em u ins s strike del span a code pre blockquote tg-spoiler tg-emoji".split())  # noqa: SIM905
-ACKNOWLEDGED = set(
-    "deleteWebhook setWebhook deleteMyCommands setMessageReaction answerCallbackQuery "  # noqa: SIM905
-    "setChatMenuButton setMyDescription setMyShortDescription editMessageReplyMarkup pinChatMessage close logOut".split()
-)
+STYLES = {"bold", "italic", "underline", "strikethrough", "spoiler"}
+QUOTES = {"blockquote", "expandable_blockquote"}
+CODE = {"code", "pre"}
+ENTITY_TYPES = STYLES | QUOTES | CODE | {"text_link"}
 
 
 class Refusal(Exception):
@@ -47,34 +45,52 @@ def utf16(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def strip_html(text: str) -> str:
-    open_tags: list[str] = []
-    for closing, tag in re.findall(r"<(/?)([^\s<>]*)", text):
-        if tag.lower() not in HTML_TAGS:
-            raise Refusal(400, f'Bad Request: can\'t parse entities: Unsupported start tag "{tag}"')
-        if not closing:
-            open_tags.append(tag)
-        elif not open_tags or open_tags.pop() != tag:
-            raise Refusal(400, "Bad Request: can't parse entities: Unmatched end tag")
-    if open_tags:
-        raise Refusal(400, "Bad Request: can't parse entities: Can't find end tag")
-    return html.unescape(re.sub(r"<[^>]*>", "", text))
+def may_hold(outer: str, inner: str) -> bool:
+    if outer in CODE or outer == inner or {outer, inner} <= QUOTES:
+        return False
+    return outer in QUOTES or inner in STYLES or (outer in STYLES and inner not in CODE)
+
+
+def check_entities(text: str, entities: list[Json]) -> None:
+    """Also refuses what the real server would drop in silence: bad nesting, and entities past the hundredth."""
+    edges = {0, *itertools.accumulate(2 if char > "\uffff" else 1 for char in text)}
+    if len(entities) > 100 or sum(20 + len(e.get("url", "").encode()) for e in entities) > 9500:
+        raise Refusal(400, "Bad Request: ENTITIES_TOO_LONG")
+    around: list[tuple[int, str]] = []
+    for entity in sorted(entities, key=lambda e: (e["offset"], -e["length"], e["type"] not in QUOTES)):
+        kind, start, end = entity["type"], entity["offset"], entity["offset"] + entity["length"]
+        if kind not in ENTITY_TYPES or start >= end or not {start, end} <= edges:
+            raise Refusal(400, f"Bad Request: can't parse entities: wrong type or bounds in {entity}")
+        if kind == "text_link" and not re.match(r"(?i)tg://|https?://[^/\s]+\.[^/\s]", entity["url"]):
+            raise Refusal(400, f"Bad Request: entity URL '{entity['url']}' is invalid: Wrong HTTP URL")
+        around = [(until, outer) for until, outer in around if until > start]
+        if any(until < end or not may_hold(outer, kind) for until, outer in around):
+            raise Refusal(400, f"Bad Request: can't parse entities: wrong nesting of {entity}")
+        around.append((end, kind))
 
 
 def shown_text(params: Json) -> str:
-    """The text a reader would see. MarkdownV2 is only unescaped, not validated."""
     text = str(params.get("text", ""))
-    if params.get("parse_mode") == "HTML":
-        text = strip_html(text)
-    elif params.get("parse_mode") == "MarkdownV2":
-        text = re.sub(r"\\(.)", r"\1", text)
+    if "parse_mode" in params:
+        raise Refusal(400, "Bad Request: this stand-in takes entities, not a parse_mode")
     if not text.strip():
         raise Refusal(400, "Bad Request: message text is empty")
     if len(text) > 4096:
         raise Refusal(400, "Bad Request: message is too long")
-    if any(e["offset"] + e["length"] > utf16(text) for e in params.get("entities") or []):
-        raise Refusal(400, "Bad Request: can't parse entities: entity ends after the end of the text")
+    check_entities(text, params.get("entities") or [])
     return text
+
+
+def pings(params: Json) -> list[str]:
+    """Whom a message would notify: each @name outside code and links, and each link to a user."""
+    text, entities = params["text"], params.get("entities") or []
+    found = [e["url"] for e in entities if e.get("url", "").startswith("tg:")]
+    shields = [range(e["offset"], e["offset"] + e["length"]) for e in entities if e["type"] in CODE | {"text_link"}]
+    for mention in re.finditer(r"(?<!\w)@[A-Za-z0-9_]{4,32}(?!\w)", text):
+        start, end = utf16(text[: mention.start()]), utf16(text[: mention.end()])
+        if not any(start < shield.stop and shield.start < end for shield in shields):
+            found.append(mention[0])
+    return found
 
 
 async def read_params(request: web.Request) -> Json:
@@ -111,6 +127,11 @@ def entities_of(text: str) -> list[Json]:
     ]
 
 
+def passes_privacy_mode(message: Json) -> bool:
+    is_reply_to_bot = message.get("reply_to_message", {}).get("from") == BOT
+    return is_reply_to_bot or bool(re.match(rf"(?i)/\w+@{BOT['username']}\b", message["text"]))
+
+
 class Telegram:
     def __init__(self) -> None:
         self.app = web.Application(client_max_size=50 << 20)
@@ -122,7 +143,17 @@ class Telegram:
         self.commands: list[Json] = []
         self.violations: list[str] = []
         self.unknown: list[str] = []
+        self.calls: list[tuple[str, Json]] = []
+        self.answered_presses: list[Json] = []
         self.conflicts = 0
+        self.privacy_mode = False
+        self.has_drafts = True
+        self.webhook = ""
+        self.rival_polls = 0  # how many coming polls lose to another program's
+        self.hung_polls = 0  # how many coming polls get no answer
+        self.lost_answers = 0  # how many coming messages are posted, with the connection then dropped
+        self.migrated: dict[int, int] = {}  # a group's id to that of its supergroup
+        self.deleted_topics: set[int] = set()
         self.lag = 0.0  # seconds between posting a message and telling the bot so
         self.failures: deque[Refusal] = deque()
         self.on_text: Callable[[int, str], None] = lambda chat, text: None
@@ -144,7 +175,12 @@ class Telegram:
         }
         if topic:
             message |= {"message_thread_id": topic, "is_topic_message": True}
-        self.push({"message": message | more})
+        if topic and chat < 0:
+            created = {"message_id": topic, "from": BOT, "forum_topic_created": {"name": "Topic", "icon_color": 0}}
+            message["reply_to_message"] = {"date": message["date"], "chat": message["chat"]} | created
+        message |= more
+        if chat > 0 or not self.privacy_mode or passes_privacy_mode(message):
+            self.push({"message": message})
         return chat
 
     def press(self, user: int, chat: int, message: Sent, data: str) -> None:
@@ -160,6 +196,13 @@ class Telegram:
         """Makes one coming sendMessage fail, e.g. fail_next(429, "Too Many Requests", retry_after=2)."""
         self.failures.append(Refusal(status, description, **parameters))
 
+    @property
+    def unconfirmed(self) -> int:
+        return len(self._updates)
+
+    def calls_to(self, method: str) -> list[Json]:
+        return [params for called, params in self.calls if called == method]
+
     def texts(self, chat: int) -> list[str]:
         return [message.text for message in self.sent[chat] if not message.deleted]
 
@@ -168,15 +211,30 @@ class Telegram:
         try:
             if request.match_info["token"] != TOKEN:
                 raise Refusal(401, "Unauthorized")
-            result = await self._call(method, await read_params(request))
+            params = await read_params(request)
+            self.calls.append((method, params))
+            if method == "getUpdates" and self.hung_polls:
+                self.hung_polls -= 1
+                while request.transport:
+                    await asyncio.sleep(0.02)
+                return web.Response()
+            result = await self._call(method, params)
         except Refusal as refusal:
             if refusal.status == 400:
                 self.violations.append(f"{method}: {refusal.body['description']}")
             return web.json_response(refusal.body, status=refusal.status)
+        if method == "sendMessage" and self.lost_answers and request.transport:
+            self.lost_answers -= 1
+            request.transport.abort()
         return web.json_response({"ok": True, "result": result})
 
     async def _call(self, method: str, params: Json) -> Any:
         chat = int(params.get("chat_id", 0))
+        if chat in self.migrated:
+            upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
+            raise Refusal(400, upgraded, migrate_to_chat_id=self.migrated[chat])
+        if method == "sendMessage" and params.get("message_thread_id") in {1, *self.deleted_topics}:
+            raise Refusal(400, "Bad Request: message thread not found")
         match method:
             case "getUpdates":
                 return await self._get_updates(params)
@@ -189,7 +247,9 @@ class Telegram:
                 return self._edit(chat, params)
             case "deleteMessage":
                 self._find(chat, params).deleted = True
-            case "sendMessageDraft":
+            case "sendMessageDraft" if self.has_drafts:
+                if not params.get("draft_id"):
+                    raise Refusal(400, "Bad Request: RANDOM_ID_INVALID")
                 if chat < 0:
                     raise Refusal(400, "Bad Request: TEXTDRAFT_PEER_INVALID")
                 self.drafts[chat].append(shown_text(params) if params.get("text") else "")
@@ -202,17 +262,26 @@ class Telegram:
             case "getMyCommands":
                 return self.commands
             case "getMe":
-                return BOT | {"can_join_groups": True, "can_read_all_group_messages": True}
+                return BOT | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode}
             case "getWebhookInfo":
-                return {"url": "", "has_custom_certificate": False, "pending_update_count": 0}
+                return {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": 0}
             case "getChat":
                 return chat_of(chat)
-            case _ if method not in ACKNOWLEDGED:
+            case "deleteWebhook":
+                self.webhook = ""
+            case "answerCallbackQuery":
+                self.answered_presses.append(params)
+            case _:
                 self.unknown.append(method)
                 raise Refusal(404, "Not Found")
         return True
 
     async def _get_updates(self, params: Json) -> list[Json]:
+        if self.webhook:
+            raise Refusal(409, "Conflict: can't use getUpdates method while webhook is active")
+        if self.rival_polls:
+            self.rival_polls -= 1
+            raise Refusal(409, "Conflict: terminated by other getUpdates request")
         self.ready.set()
         if self._poll and not self._poll.done():
             self.conflicts += 1
@@ -232,6 +301,7 @@ class Telegram:
         if any(len(button.get("callback_data", "").encode()) > 64 for row in rows for button in row):
             raise Refusal(400, "Bad Request: BUTTON_DATA_INVALID")
         message = Sent(next(self._message_ids), shown_text(params), time.perf_counter(), params)
+        self.violations += (f"sendMessage: pings {name}" for name in pings(params))
         self.sent[chat].append(message)
         self.on_text(chat, message.text)
         return self._message(chat, message)
@@ -241,7 +311,7 @@ class Telegram:
         looks = ("text", "entities", "reply_markup")
         if all(params.get(name) == message.raw.get(name) for name in looks):
             raise Refusal(400, "Bad Request: message is not modified")
-        message.raw |= {name: params.get(name) for name in (*looks, "parse_mode")}
+        message.raw |= {name: params.get(name) for name in looks}
         message.edits.append(text)
         message.text = text
         self.on_text(chat, text)
@@ -256,4 +326,6 @@ class Telegram:
     @staticmethod
     def _message(chat: int, message: Sent) -> Json:
         head = {"message_id": message.id, "date": int(time.time())}
+        if topic := message.raw.get("message_thread_id"):
+            head |= {"message_thread_id": topic, "is_topic_message": True}
         return head | {"chat": chat_of(chat), "from": BOT, "text": message.text}

@@ -1,0 +1,348 @@
+import asyncio
+import logging
+import socket
+import traceback
+
+import pytest
+from aiohttp.test_utils import TestServer as Server
+
+from adapters.telegram import api, polling, progress
+from adapters.telegram.adapter import TelegramAdapter
+from bot.core.errors import OutcomeUnknown, Refused, RetryLater, SetupError
+from bot.core.messages import Address, Bubble, BubbleKind, Button, MenuCommand, Receipt, Room
+from tests.standins.telegram import BOT, TOKEN, Telegram, user_of
+
+DIRECT = Address("telegram", "5")
+TOPIC = Address("telegram", "-100", "12", "77")
+MENU = [MenuCommand("think", "Set the level"), MenuCommand("not-allowed", "Has a hyphen")]
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+class Bench:
+    def __init__(self, telegram, root):
+        self.telegram, self.root = telegram, root
+        self.adapter = TelegramAdapter(TOKEN, root, rate_limit=False, menu=MENU)
+        self.received = []
+        self.receipt = Receipt.STORED
+        self.listening = None
+
+    async def store(self, inbound):
+        self.received.append(inbound)
+        return self.receipt
+
+    def listen(self, receive=None):
+        self.listening = asyncio.create_task(self.adapter.listen(receive or self.store))
+
+    async def drain(self):
+        if not self.listening:
+            self.listen()
+        await until(lambda: not self.telegram.unconfirmed)
+        return self.received
+
+    async def send(self, text, address=DIRECT, kind=BubbleKind.ANSWER, **more):
+        for part in self.adapter.render(Bubble("1", address, kind, text, **more)):
+            await self.adapter.send(address, part, "key")
+
+
+@pytest.fixture
+def telegram():
+    return Telegram()
+
+
+@pytest.fixture
+async def bench(telegram, monkeypatch):
+    monkeypatch.setattr(polling, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.05)
+    async with Server(telegram.app) as server:
+        bench = Bench(telegram, str(server.make_url("/")))
+        await bench.adapter.connect()
+        yield bench
+        if bench.listening:
+            bench.listening.cancel()
+            await asyncio.wait([bench.listening])
+        await bench.adapter.close()
+
+
+@pytest.fixture
+def closed_root():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+async def failure_to_connect(token, root):
+    adapter = TelegramAdapter(token, root, rate_limit=True, menu=[])
+    with pytest.raises((SetupError, RetryLater)) as caught:
+        await adapter.connect()
+    await adapter.close()
+    assert token not in "".join(traceback.format_exception(caught.value))
+    return caught.value
+
+
+@pytest.mark.parametrize("token", ["1:wrong-but-well-formed", "no/token at all"])
+async def test_a_wrong_token_names_the_fix(bench, token):
+    error = await failure_to_connect(token, bench.root)
+    assert isinstance(error, SetupError)
+    assert "@BotFather" in str(error)
+
+
+async def test_a_wrong_server_names_the_setting(bench):
+    assert "apiRoot" in str(await failure_to_connect(TOKEN, bench.root + "elsewhere"))
+    with pytest.raises(SetupError, match="apiRoot"):
+        TelegramAdapter(TOKEN, "no scheme", rate_limit=True, menu=[])
+
+
+async def test_an_unreachable_server_is_tried_later(closed_root):
+    assert isinstance(await failure_to_connect(TOKEN, closed_root), RetryLater)
+
+
+async def test_https_goes_through_the_proxy(closed_root, monkeypatch):
+    heard = []
+
+    async def refuse(reader, writer):
+        heard.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert isinstance(await failure_to_connect(TOKEN, closed_root.replace("http", "https")), RetryLater)
+    assert heard[0].startswith(b"CONNECT 127.0.0.1")
+
+
+async def test_the_token_is_not_logged(bench, caplog):
+    caplog.set_level(logging.DEBUG, "telegram")
+    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[])
+    await adapter.connect()
+    await adapter.close()
+    assert "getMe" in caplog.text
+    assert TOKEN not in caplog.text
+
+
+async def test_notes_name_the_bot_and_warn_of_privacy_mode(bench, telegram):
+    [note] = (await bench.adapter.connect()).notes
+    assert "@mull_bot" in note
+    telegram.privacy_mode = True
+    assert "/setprivacy" in (await bench.adapter.connect()).notes[1]
+
+
+async def test_listening_sets_the_menu(bench, telegram):
+    bench.listen()
+    await until(lambda: telegram.commands)
+    assert telegram.commands == [{"command": "think", "description": "Set the level"}]
+
+
+async def test_a_batch_is_taken_in_order_and_confirmed_only_when_all_is_stored(bench, telegram):
+    stored = asyncio.Event()
+
+    async def slow_first(inbound):
+        await bench.store(inbound)
+        if inbound.text == "a":
+            await stored.wait()
+
+    for text in "abc":
+        telegram.say(5, text)
+    bench.listen(slow_first)
+    await until(lambda: len(bench.received) == 3)
+    await asyncio.sleep(0.05)
+    assert telegram.unconfirmed == 3
+    stored.set()
+    assert [inbound.text for inbound in await bench.drain()] == ["a", "b", "c"]
+    assert telegram.calls_to("getUpdates")[0]["allowed_updates"] == ["message", "callback_query"]
+
+
+async def test_an_update_that_cannot_be_stored_comes_again_but_not_for_ever(bench, telegram):
+    async def broken(inbound):
+        await bench.store(inbound)
+        raise RuntimeError("no")
+
+    telegram.say(5, "a")
+    bench.listen(broken)
+    ids = [inbound.id for inbound in await bench.drain()]
+    assert ids == ids[:1] * polling.TRIES_PER_BATCH
+
+
+async def test_bots_edits_service_messages_and_malformed_updates_are_passed_over(bench, telegram):
+    telegram.say(5, "a bot", **{"from": user_of(6) | {"is_bot": True}})
+    telegram.push({"edited_message": {"message_id": 1, "text": "/think high"}})
+    telegram.say(5, "", -100, new_chat_members=[user_of(6)])
+    telegram.push({"message": "nonsense"})
+    telegram.say(5, "bad", entities=[{"type": "code"}])
+    telegram.say(5, "half \ud83d")
+    assert [inbound.text for inbound in await bench.drain()] == ["half ?"]
+
+
+async def test_rooms_and_topics(bench, telegram):
+    telegram.say(5, "topic", -100, 9)
+    telegram.say(5, "reply chain", -100, message_thread_id=3)
+    telegram.say(5, "private topic", topic=4)
+    topic, general, private = await bench.drain()
+    assert (topic.room, topic.address.thread) == (Room("group:-100:topic:9", "-100", ("9",)), "9")
+    assert (topic.addressed, topic.quote, topic.address.reply_to) == (False, "", "1")
+    assert (general.room, general.address.thread) == (Room("group:-100", "-100"), "")
+    assert (private.room, private.address) == (None, Address("telegram", "5", "4"))
+
+
+async def test_replies_media_forwards_and_placeholders(bench, telegram):
+    parent = {"message_id": 1, "from": BOT, "text": "one two"}
+    telegram.say(5, "why?", -100, reply_to_message=parent)
+    telegram.say(5, "why?", -100, reply_to_message=parent | {"from": user_of(6)}, quote={"text": "two"})
+    telegram.say(5, "", photo=[{}], caption="a b", caption_entities=[{"type": "code", "offset": 2, "length": 1}])
+    telegram.say(5, "", sticker={})
+    telegram.say(5, "/think high", forward_origin={"type": "hidden_user"})
+    placeholder = {"from": user_of(1087968824) | {"is_bot": True}, "sender_chat": {"id": -100, "title": "Team"}}
+    telegram.say(5, "hi", -100, **placeholder)
+    reply, passage, photo, sticker, forward, anonymous = await bench.drain()
+    assert (reply.addressed, reply.quote, passage.addressed, passage.quote) == (True, "one two", False, "two")
+    assert (photo.text, photo.unreadable, sticker.unreadable) == ("a `b`", "a photo", "a sticker")
+    assert (forward.forwarded, reply.forwarded) == (True, False)
+    assert (anonymous.sender.id, reply.sender.id) == ("", "5")
+
+
+@pytest.mark.parametrize("receipt", list(Receipt))
+async def test_a_press_comes_from_whoever_pressed_and_is_answered(bench, telegram, receipt):
+    bench.receipt = receipt
+    await bench.send("Level?", TOPIC, BubbleKind.NOTICE, buttons=(Button("high", "/think high"),))
+    [[button]] = telegram.sent[-100][0].raw["reply_markup"]["inline_keyboard"]
+    telegram.press(6, -100, telegram.sent[-100][0], button["callback_data"])
+    [press] = await bench.drain()
+    assert (press.text, press.sender.id, press.addressed, press.address.thread) == ("/think high", "6", True, "12")
+    await until(lambda: telegram.answered_presses)
+    assert ("text" in telegram.answered_presses[0]) == (receipt is Receipt.DENIED)
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "logged"),
+    [("rival_polls", 5, "second Mullbot"), ("webhook", "set", "Removing"), ("hung_polls", 2, "unanswered")],
+)
+async def test_polling_recovers_and_logs_once(bench, telegram, monkeypatch, caplog, fault, value, logged):
+    monkeypatch.setattr(polling, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(polling, "GRACE_SECONDS", 0.2)
+    setattr(telegram, fault, value)
+    telegram.say(5, "hi")
+    assert [inbound.text for inbound in await bench.drain()] == ["hi"]
+    assert caplog.text.count(logged) == 1
+
+
+async def test_a_revoked_token_ends_listening(bench, monkeypatch):
+    monkeypatch.setattr("tests.standins.telegram.TOKEN", "1:new")
+    with pytest.raises(SetupError, match="@BotFather"):
+        await bench.adapter.listen(bench.store)
+
+
+async def test_every_call_carries_its_topic_and_only_first_parts_reply(bench, telegram):
+    await bench.adapter.show_typing(TOPIC)
+    await bench.send("hm", TOPIC, BubbleKind.THINKING)
+    await bench.send("word " * 1000, TOPIC)
+    assert [params["message_thread_id"] for _, params in telegram.calls[1:]] == [12] * 4
+    replies = [message.raw.get("reply_parameters") for message in telegram.sent[-100]]
+    assert replies == [None, {"message_id": 77, "allow_sending_without_reply": True}, None]
+    assert all(message.raw["link_preview_options"]["is_disabled"] for message in telegram.sent[-100])
+
+
+@pytest.mark.parametrize(
+    ("status", "advice", "error"),
+    [(429, {"retry_after": 35}, RetryLater), (502, {}, RetryLater), (403, {}, Refused), (400, {}, Refused)],
+)
+async def test_a_refusal_is_classified_and_not_retried(bench, telegram, status, advice, error):
+    telegram.fail_next(status, f"No /bot{TOKEN}", **advice)
+    with pytest.raises(error) as caught:
+        await bench.send("**hi**")
+    assert getattr(caught.value, "seconds", None) == advice.get("retry_after")
+    assert TOKEN not in str(caught.value)
+    assert len(telegram.calls_to("sendMessage")) == 1
+
+
+async def test_a_dropped_connection_leaves_the_outcome_unknown(bench, telegram):
+    telegram.lost_answers = 1
+    with pytest.raises(OutcomeUnknown):
+        await bench.send("once")
+    assert telegram.texts(5) == ["once"]
+
+
+async def test_a_deleted_topic_has_no_fallback(bench, telegram):
+    telegram.deleted_topics.add(12)
+    with pytest.raises(Refused, match="thread not found"):
+        await bench.send("hi", TOPIC)
+    assert len(telegram.calls_to("sendMessage")) == 1
+
+
+async def test_refused_entities_are_dropped_and_still_nobody_is_pinged(bench, telegram):
+    telegram.fail_next(400, "Bad Request: can't parse entities")
+    await bench.send("**hi** @someone")
+    [message] = telegram.sent[5]
+    assert (message.text, [e["type"] for e in message.raw["entities"]]) == ("hi @someone", ["code"])
+
+
+async def test_an_upgraded_group_is_followed(bench, telegram):
+    telegram.migrated[-500] = -100500
+    for text in "ab":
+        await bench.send(text, Address("telegram", "-500", reply_to="3"))
+    assert telegram.texts(-100500) == ["a", "b"]
+    assert len(telegram.calls_to("sendMessage")) == 3
+
+
+async def test_sends_queue_beside_an_open_poll(bench, telegram):
+    bench.listen()
+    await telegram.ready.wait()
+    telegram.lag, count = 0.1, 2 * api.SEND_CONNECTIONS
+    await asyncio.gather(*(bench.send(f"n{n}") for n in range(count)))
+    assert len(set(telegram.texts(5))) == count
+
+
+async def preview(bench, address, *texts, handle=""):
+    for text in texts:
+        handle = await bench.adapter.show_preview(address, BubbleKind.ANSWER, text, handle)
+    return handle
+
+
+async def test_a_private_preview_is_one_draft_that_the_answer_replaces(bench, telegram):
+    await bench.adapter.retract_preview(DIRECT, await preview(bench, DIRECT, "a", "a **b**"))
+    await bench.send("a b c")
+    await asyncio.sleep(0.15)
+    assert (telegram.drafts[5], len(telegram.sent[5])) == (["a", "a b"], 1)
+    assert len({draft["draft_id"] for draft in telegram.calls_to("sendMessageDraft")}) == 1
+
+
+async def test_a_draft_is_cleared_after_a_silent_turn(bench, telegram):
+    await bench.adapter.retract_preview(DIRECT, await preview(bench, DIRECT, "a"))
+    await until(lambda: telegram.sent[5] and telegram.sent[5][0].deleted)
+    assert telegram.sent[5][0].raw["disable_notification"]
+
+
+@pytest.mark.parametrize("address", [TOPIC, DIRECT])
+async def test_without_drafts_a_preview_is_a_silent_edited_message(bench, telegram, address):
+    telegram.has_drafts = False
+    handle = await preview(bench, address, "a", "a", "a b")
+    [message] = telegram.sent[int(address.chat)]
+    assert (message.edits, message.raw["disable_notification"]) == (["a b"], True)
+    for _ in range(2):
+        await bench.adapter.retract_preview(address, handle)
+    assert message.deleted
+
+
+async def test_a_preview_that_someone_deleted_is_posted_again(bench, telegram):
+    handle = await preview(bench, TOPIC, "a")
+    telegram.sent[-100][0].deleted = True
+    assert await preview(bench, TOPIC, "a b", handle=handle) != handle
+    assert telegram.texts(-100) == ["a b"]
+
+
+async def test_limits_pace_groups_more_and_drop_surplus_drafts_and_typing(bench, telegram):
+    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[])
+    await adapter.connect()
+    for _ in range(10):
+        await adapter.show_typing(DIRECT)
+        await adapter.show_preview(DIRECT, BubbleKind.ANSWER, "a", "")
+        for gate in (adapter.gate, bench.adapter.gate):
+            gate.spend("5")
+            gate.spend("-100")
+    await adapter.close()
+    assert 0 < telegram.typing[5] + len(telegram.drafts[5]) < 10
+    assert adapter.gate.delay("-100") > adapter.gate.delay("5") > 0 == bench.adapter.gate.delay("-100")
