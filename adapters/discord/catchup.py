@@ -43,7 +43,7 @@ class Bookmarks:
             await asyncio.sleep(SAVE_SECONDS)
 
     async def save(self) -> None:
-        if not self._changed.is_set():
+        if not (self._changed.is_set() or self._unstored):
             return
         self._changed.clear()
         marks = dict(self._read)
@@ -69,11 +69,6 @@ class Bookmarks:
         if len(self._read) > MOST_CHANNELS:
             del self._read[next(iter(self._read))]
         self._changed.set()
-
-    async def save_last(self) -> None:
-        if self._unstored:
-            self._changed.set()
-        await self.save()
 
     def of(self, guild: str) -> list[tuple[str, int]]:
         """The active channels of a guild, or the direct chats, latest first, each with its last message."""

@@ -15,7 +15,8 @@ IN_PLAIN_TEXT = re.compile(
     re.MULTILINE,
 )
 IN_MARKDOWN = re.compile(
-    rf"(?P<keep>{URL}|\\.)|`|\|\|+|__+|(?<=\s)\*\*(?=\s)|^>(?=>> )",
+    rf"(?P<keep>{URL}|\\.)|`|\|\|+|__+|^>(?=>> )"
+    r"|(?<![^\x00-\x7f])\*\*+(?![^\x00-\x7f])",  # next to Chinese text, the parser misses bold that Discord finds
     re.MULTILINE,
 )
 
@@ -23,23 +24,22 @@ IN_MARKDOWN = re.compile(
 def escape_plain(text: str) -> str:
     # A marker that occurs once has nothing to pair with.
     single = {marker for marker in ("`", "*", "_", "__", "~~", "||") if text.count(marker) < 2}
-    if "__" in single and text.count("_") == 2 and "__" in text:
-        single.add("_")
 
     def escape(found: re.Match[str]) -> str:
         marker = found["paired"]
-        if found["keep"] or (marker and marker[0] in single) or marker in single - {"__"}:
+        if found["keep"] or marker in single:
             return found[0]
         indent = found["indent"] or ""
-        return indent + _escaped(found[0][len(indent) :])
+        return indent + escaped(found[0][len(indent) :])
 
     return IN_PLAIN_TEXT.sub(escape, text)
 
 
 def escape_prose(markdown: str) -> str:
     """For Markdown outside code: escapes what is only text there, but formatting to Discord."""
-    return IN_MARKDOWN.sub(lambda found: found["keep"] or _escaped(found[0]), markdown)
+    markdown = markdown.replace("\n>\n", "\n> \n")  # Discord needs the space even on a quote's empty line
+    return IN_MARKDOWN.sub(lambda found: found["keep"] or escaped(found[0]), markdown)
 
 
-def _escaped(characters: str) -> str:
+def escaped(characters: str) -> str:
     return "\\" + "\\".join(characters)

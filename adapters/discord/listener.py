@@ -87,7 +87,7 @@ class Listener:
             for task in tasks:
                 task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.gather(asyncio.wait_for(self._bookmarks.save_last(), PARTING_SECONDS), return_exceptions=True)
+        await asyncio.gather(asyncio.wait_for(self._bookmarks.save(), PARTING_SECONDS), return_exceptions=True)
 
     def _on_guild(self, guild: Json) -> None:
         self._guilds.learn_guild(guild)

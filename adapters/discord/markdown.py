@@ -7,12 +7,15 @@ from typing import Any
 import pyromark
 
 from adapters.discord import tables
-from adapters.discord.escaping import escape_plain, escape_prose
+from adapters.discord.escaping import escape_plain, escape_prose, escaped
 from adapters.discord.markup import ZERO_WIDTH_SPACE, Markup, Span
 
 WITH_TABLES = pyromark.Markdown(options=pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TABLES)
 WITHOUT_TABLES = pyromark.Markdown(options=pyromark.Options.ENABLE_STRIKETHROUGH)
 LANGUAGE = re.compile(r"[A-Za-z0-9_+.#-]{1,24}(?!\S)")
+DUNDER = re.compile(rb"__[a-z][a-z0-9_]{0,40}__")
+ENDS_IN_URL = re.compile(rb"https?://[^\s<>()]*+\Z")
+LONGEST_URL = 300
 MARKERS = {"Emphasis": "*", "Strong": "**", "Strikethrough": "~~"}
 DEEP_HEADINGS = ("H4", "H5", "H6")
 RULE = "─" * 20
@@ -41,7 +44,8 @@ class _Rewriter:
     def __init__(self, out: Markup, text: str, parser: pyromark.Markdown) -> None:
         self._out, self._source, self._events = out, text.encode(), _events(parser, text)
         self._copied = 0
-        self._styles: list[tuple[int, Span | None]] = []  # with the size of the marker to skip in the source
+        # With each, the size of its marker: negative if that is shown as text, and 0 if it is part of a URL.
+        self._styles: list[tuple[int, Span | None]] = []
         self._active: set[str] = set()
         self._links: list[Span] = []
 
@@ -92,15 +96,18 @@ class _Rewriter:
 
     def _entity(self, text: str, start: int, end: int) -> None:
         if len(text) <= 2 < end - start and self._text(start, end).isascii():
-            self._replace(start, end, f"\\{text}" if text in "*_`~|\\" else text)
+            self._replace(start, end, escaped(text) if text in "*_`~|\\" else text)
 
     def _open_style(self, marker: str, start: int, end: int) -> None:
         source, size = self._source, len(marker)
-        is_dunder = source.startswith(b"__", start) and size == 2 and source[start + 2 : end - 2][:80].isalnum()
+        if ENDS_IN_URL.search(source, max(self._copied, start - LONGEST_URL), start):
+            self._styles.append((0, None))
+            return
+        is_dunder = size == 2 and bool(DUNDER.fullmatch(source, start, end))
         is_product = source[start - 1 : start].isalnum() and source[end : end + 1].isalnum()
         if is_dunder or is_product or not source.startswith(source[start : start + 1] * size, start):
             size = size if is_dunder or is_product else 1  # __init__, 2*3*4 and ~5~ are not formatting
-            self._replace(start, start + size, "".join(f"\\{char}" for char in self._text(start, start + size)))
+            self._replace(start, start + size, escaped(self._text(start, start + size)))
             self._styles.append((-size, None))
             return
         self._replace(start, start + size, "")
@@ -111,8 +118,8 @@ class _Rewriter:
 
     def _close_style(self, end: int) -> None:
         size, span = self._styles.pop()
-        literal = "".join(f"\\{char}" for char in self._text(end + size, end)) if size < 0 else ""
-        self._replace(end - abs(size), end, literal)
+        if size:
+            self._replace(end - abs(size), end, escaped(self._text(end + size, end)) if size < 0 else "")
         if span:
             self._out.close(span)
             self._active.discard(span.opener)

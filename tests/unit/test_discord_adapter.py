@@ -1,0 +1,447 @@
+import asyncio
+import logging
+import socket
+import threading
+
+import pytest
+from aiohttp.test_utils import TestServer
+
+from adapters.discord import catchup, listener
+from adapters.discord.adapter import DiscordAdapter
+from bot.core.channels import ShowsPreviews, ShowsTyping
+from bot.core.errors import Refused, RetryLater, SetupError
+from bot.core.messages import Address, Bubble, BubbleKind, Button, MenuCommand, Receipt, Room
+from tests.standins.discord import BOT_ID, BOT_ROLE_ID, CHANNEL_ID, GUILD_ID, MESSAGE_CONTENT, Discord
+
+MENU = (MenuCommand("think", "Set the thinking level", "level", ("low", "high")), MenuCommand("new", "Start again"))
+ME = f"<@{BOT_ID}>"
+CHANNEL = Address("discord", str(CHANNEL_ID))
+
+
+async def until(condition):
+    async with asyncio.timeout(5):
+        while not condition():
+            await asyncio.sleep(0.002)
+
+
+class Memo:
+    def __init__(self):
+        self.facts, self.writes = {}, 0
+
+    async def get(self, name):
+        return self.facts.get(name)
+
+    async def set(self, name, value):
+        self.facts[name] = value
+        self.writes += 1
+
+
+class Bot:
+    """An adapter whose `receive` only takes notes."""
+
+    def __init__(self, discord, root):
+        self.discord, self.root, self.memo = discord, root, Memo()
+        self.heard, self.receipt, self.store_is_up = [], Receipt.STORED, asyncio.Event()
+        self.store_is_up.set()
+        self.adapter, self.listening = self.build(), None
+
+    def build(self, token="token", menu=MENU, rate_limit=False):
+        return DiscordAdapter(token, self.root, rate_limit=rate_limit, menu=menu, memo=self.memo)
+
+    async def receive(self, inbound):
+        self.heard.append(inbound)
+        await self.store_is_up.wait()
+        return self.receipt
+
+    async def listen(self):
+        self.listening = asyncio.create_task(self.adapter.listen(self.receive))
+        await until(lambda: self.discord.ready.is_set() or self.listening.done())
+        if self.listening.done():
+            self.listening.result()
+
+    async def stop(self):
+        if self.listening:
+            self.listening.cancel()
+            await asyncio.gather(self.listening, return_exceptions=True)
+        await until(lambda: not self.discord.ready.is_set())
+
+    async def restart(self, **options):
+        await self.stop()
+        await self.adapter.close()
+        self.adapter = self.build(**options)
+        await self.adapter.connect()
+
+    async def hears(self, event):
+        count = len(self.heard)
+        await event
+        await until(lambda: len(self.heard) > count)
+        return self.heard[count]
+
+    async def send(self, address, text, kind=BubbleKind.ANSWER, key=None, **fields):
+        for index, part in enumerate(self.adapter.render(Bubble("id", address, kind, text, **fields))):
+            await self.adapter.send(address, part, f"{key or text}:{index}")
+
+    def shown(self, address):
+        return [sent.text for sent in self.discord.sent[int(address.chat)] if not sent.deleted]
+
+    @property
+    def texts(self):
+        return [inbound.text for inbound in self.heard]
+
+
+@pytest.fixture
+def discord():
+    return Discord()
+
+
+@pytest.fixture
+async def sender(discord):
+    async with TestServer(discord.app) as server:
+        bot = Bot(discord, str(server.make_url("/api/v10")))
+        bot.account = await bot.adapter.connect()
+        yield bot
+        await bot.stop()
+        await bot.adapter.close()
+
+
+@pytest.fixture
+async def bot(sender, discord):
+    await sender.listen()
+    await until(lambda: "commands" in sender.memo.facts)
+    return sender
+
+
+async def test_connecting_names_the_bot_and_opens_no_gateway(sender, discord):
+    assert sender.account.id == str(BOT_ID)
+    assert f"client_id={BOT_ID}&scope=bot+applications.commands&permissions=274877975552" in sender.account.notes[1]
+    assert isinstance(sender.adapter, ShowsTyping) and isinstance(sender.adapter, ShowsPreviews)
+    await sender.send(CHANNEL, "hello")
+    await sender.adapter.show_typing(CHANNEL)
+    assert (sender.shown(CHANNEL), discord.typing[CHANNEL_ID], discord.identifies) == (["hello"], 1, [])
+
+
+@pytest.mark.parametrize("token", [Discord.BAD_TOKEN, "two\nlines"])
+async def test_a_wrong_token_names_the_fix(sender, token):
+    with pytest.raises(SetupError, match="Reset Token") as caught:
+        await sender.build(token).connect()
+    assert token not in str(caught.value)
+
+
+async def test_a_wrong_api_root_is_named(sender):
+    sender.root += "/nothing"
+    with pytest.raises(SetupError, match="apiRoot"):
+        await sender.build().connect()
+
+
+async def test_connecting_can_be_tried_again(sender, discord):
+    discord.answer_next("users/@me", 502)
+    with pytest.raises(RetryLater):
+        await sender.adapter.connect()
+    assert await sender.adapter.connect() == sender.account
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        sender.root = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        with pytest.raises(RetryLater, match="cannot be reached"):
+            await sender.build().connect()
+
+
+async def test_a_direct_message_and_a_guild_message(bot, discord):
+    direct = await bot.hears(discord.say(7, "hi  there\n"))
+    assert (direct.text, direct.room, direct.sender.key, direct.address.reply_to) == (
+        "hi  there\n",
+        None,
+        "discord:7",
+        "",
+    )
+    discord.roles[7] = [55]
+    shared = await bot.hears(discord.say(7, f"{ME} hi", CHANNEL_ID))
+    assert shared.room == Room(f"channel:{CHANNEL_ID}", str(GUILD_ID), (str(CHANNEL_ID),))
+    assert (shared.sender.roles, shared.address.reply_to) == (("55",), shared.id)
+
+
+async def test_mentions(bot, discord):
+    for said, text, addressed in [
+        (f"{ME}   /t high\n    code", "/t high\n    code", True),
+        (f"so <@!{BOT_ID}> what", "so what", True),
+        (f"thanks {ME}, bye {ME}", "thanks, bye", True),
+        (f"a{ME} b", "a b", True),
+        (ME, "", True),
+        (f"<@&{BOT_ROLE_ID}> hi", "hi", True),
+        (f"`{ME}` and ```\n{ME}\n```", f"`{ME}` and ```\n{ME}\n```", False),
+        ("@everyone <@&77> <@5> lunch", "@everyone <@&77> <@5> lunch", False),
+    ]:
+        inbound = await bot.hears(discord.say(7, said, CHANNEL_ID))
+        assert (inbound.text, inbound.addressed) == (text, addressed)
+
+
+async def test_only_people_are_heard_and_a_broken_event_is_skipped(bot, discord):
+    await discord.say(BOT_ID, "a bot")
+    await discord.say(7, "a webhook", webhook_id="1")
+    await discord.say(7, "a pin", type=6)
+    await discord.say(7, "broken", author=None)
+    assert (await bot.hears(discord.say(7, "a person"))).text == "a person"
+
+
+async def test_replies_forwards_and_attachments(bot, discord):
+    await bot.send(CHANNEL, "Nine.")
+    reply = await bot.hears(discord.say(7, "why?", CHANNEL_ID, reply_to=discord.sent[CHANNEL_ID][0].id))
+    assert (reply.quote, reply.addressed) == ("Nine.", True)
+    other = await bot.hears(discord.say(8, "indeed", CHANNEL_ID, reply_to=int(reply.id)))
+    assert (other.quote, other.addressed) == ("why?", False)
+    forward = await bot.hears(discord.say(7, "", message_snapshots=[{"message": {"content": "/think high"}}]))
+    assert (forward.text, forward.forwarded) == ("/think high", True)
+    assert (await bot.hears(discord.say(7, "", attachments=[{"filename": "message.txt"}]))).unreadable == "a file"
+    assert (await bot.hears(discord.say(7, "", sticker_items=[{"id": "1"}]))).unreadable == "a sticker"
+
+
+@pytest.mark.parametrize("announced", [True, False])
+async def test_a_thread_names_its_parent(bot, discord, announced):
+    await discord.add_thread(11, 10, announced=announced)
+    discord.delay_next("GET /channels/11$", 0.05)
+    for text in "abc":
+        await discord.say(7, text, 11)
+    await until(lambda: len(bot.heard) == 3)
+    assert bot.texts == list("abc")
+    assert {inbound.room for inbound in bot.heard} == {Room("channel:11", str(GUILD_ID), ("11", "10"))}
+    assert discord.requests.count("GET /channels/11") == (not announced)
+
+
+async def test_a_slow_store_holds_back_neither_messages_nor_a_defer(bot, discord):
+    bot.store_is_up.clear()
+    discord.delay_next("callback", 0.05)
+    await discord.say(7, "before")
+    channel = await discord.slash(7, "think", "high")
+    await discord.say(7, "after")
+    await discord.say(8, "elsewhere")
+    await until(lambda: len(bot.heard) == 4)
+    assert bot.texts == ["before", "elsewhere", "/think high", "after"]
+    assert [sent.text for sent in discord.sent[channel]] == [""]
+    bot.store_is_up.set()
+
+
+async def test_a_command_is_answered_in_its_placeholder_once(bot, discord):
+    address = (await bot.hears(discord.slash(7, "new", channel=CHANNEL_ID))).address
+    await bot.send(address, "first")
+    await bot.send(address, "first")
+    await bot.send(address, "second")
+    await bot.restart()
+    await bot.send(address, "third")
+    assert bot.shown(address) == ["first", "second", "third"]
+    assert discord.sent[CHANNEL_ID][0].raw["allowed_mentions"]["parse"] == []
+
+
+async def test_a_command_outlives_its_token(bot, discord):
+    discord.answer_next("callback", 404, code=10062)
+    late = await bot.hears(discord.slash(7, "think", "low"))
+    await bot.send(late.address, "applied")
+    assert (late.text, bot.shown(late.address)) == ("/think low", ["applied"])
+    address = (await bot.hears(discord.slash(8, "new"))).address
+    discord.expire_interactions()
+    await bot.send(address, "much later")
+    assert bot.shown(address)[-1] == "much later"
+
+
+@pytest.mark.parametrize("receipt", Receipt)
+async def test_no_placeholder_is_left_hanging(bot, discord, receipt, monkeypatch):
+    monkeypatch.setattr(listener, "PLACEHOLDER_SECONDS", 0.02)
+    bot.receipt = receipt
+    address = (await bot.hears(discord.slash(7, "new"))).address
+    await until(lambda: discord.sent[int(address.chat)][0].deleted)
+    await bot.send(address, "late")
+    assert bot.shown(address) == ["late"]
+
+
+async def test_a_filled_placeholder_stays(bot, discord, monkeypatch):
+    monkeypatch.setattr(listener, "PLACEHOLDER_SECONDS", 0)
+    bot.store_is_up.clear()
+    address = (await bot.hears(discord.slash(7, "new"))).address
+    await bot.send(address, "done")
+    bot.store_is_up.set()
+    await asyncio.sleep(0.05)
+    assert bot.shown(address) == ["done"]
+
+
+async def test_buttons_work_after_a_restart(sender, discord):
+    buttons = tuple(Button(f"{number} " * 50, f"/model m{number % 28}") for number in range(30))
+    await sender.send(CHANNEL, "Pick one.", BubbleKind.NOTICE, buttons=buttons)
+    message = discord.sent[CHANNEL_ID][0]
+    assert len(message.buttons) == 25
+    await sender.restart()
+    await sender.listen()
+    press = await sender.hears(discord.press(8, CHANNEL_ID, message, message.buttons[3]["custom_id"]))
+    assert (press.text, press.sender.id, press.addressed) == ("/model m3", "8", True)
+
+
+async def test_commands_are_synced_only_when_they_change(bot, discord):
+    def syncs():
+        return sum(request.startswith("PUT") for request in discord.requests)
+
+    assert [choice["value"] for choice in discord.commands[0]["options"][0]["choices"]] == ["low", "high"]
+    await bot.restart()
+    await bot.listen()
+    await bot.hears(discord.say(7, "hi"))
+    assert syncs() == 1
+    await bot.restart(menu=MENU[:1])
+    discord.answer_next("PUT", 429, retry_after=200)
+    await bot.listen()
+    await bot.hears(discord.say(8, "hi"))
+    assert (syncs(), len(discord.commands)) == (2, 2)
+
+
+async def test_without_the_intent_mentions_still_work(sender, discord, caplog):
+    discord.grants_message_content = False
+    await sender.listen()
+    await discord.say(7, "hidden", CHANNEL_ID)
+    assert (await sender.hears(discord.say(7, f"{ME} hi", CHANNEL_ID))).text == "hi"
+    assert [intents & MESSAGE_CONTENT for intents in discord.identifies] == [MESSAGE_CONTENT, 0]
+    assert caplog.text.count("Message Content Intent") == 1
+    assert "voice" not in caplog.text
+
+
+@pytest.mark.parametrize(("code", "advice", "tries"), [(4004, "Reset Token", 1), (4011, "shard", 1), (4014, "4014", 2)])
+async def test_final_close_codes(sender, discord, code, advice, tries):
+    discord.close_code = code
+    with pytest.raises(SetupError, match=advice):
+        await sender.listen()
+    assert len(discord.identifies) == tries
+
+
+@pytest.mark.parametrize(("left", "identifies"), [(1000, 1), (3, 0)])
+async def test_identifies_are_rationed(sender, discord, left, identifies):
+    discord.close_code, discord.identifies_left = 4000, left
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(sender.adapter.listen(sender.receive), 0.4)
+    assert len(discord.identifies) == identifies
+
+
+async def test_a_dropped_connection_is_resumed(bot, discord):
+    await bot.hears(discord.say(7, "before"))
+    await discord.drop()
+    assert (await bot.hears(discord.say(7, "meanwhile"))).text == "meanwhile"
+    assert len(discord.identifies) == 1
+
+
+async def test_listening_ends_cleanly_and_starts_again(sender, discord):
+    await sender.listen()
+    await sender.stop()
+    await until(lambda: not any(thread.name.startswith("keep-alive") for thread in threading.enumerate()))
+    assert not [task for task in asyncio.all_tasks() if "adapters/discord" in repr(task)]
+    await sender.listen()
+    assert (await sender.hears(discord.say(7, "again"))).text == "again"
+
+
+async def test_a_lost_session_is_caught_up_before_live_messages(bot, discord):
+    await bot.hears(discord.say(7, "before"))
+    await discord.drop(resumable=False)
+    await discord.say(7, "gap 1")
+    await discord.say(7, "gap 2")
+    discord.delay_next("GET .*/messages", 0.05)
+    await discord.ready.wait()
+    await discord.say(7, "live")
+    await until(lambda: "live" in bot.texts)
+    assert bot.texts[:4] == ["before", "gap 1", "gap 2", "live"]
+
+
+async def test_a_restart_catches_up_a_bounded_history_with_roles(bot, discord, monkeypatch):
+    monkeypatch.setattr(catchup, "PAGE", 2)
+    discord.roles[7] = [55]
+    await discord.add_thread(11)
+    for number in range(20):
+        await bot.hears(discord.say(7, str(number), 11))
+    await bot.restart()
+    assert bot.memo.writes <= 3
+    for number in range(9):
+        await discord.say(7, f"<@&{BOT_ROLE_ID}> missed {number}", 11)
+    await bot.listen()
+    await discord.say(7, "live", 11)
+    await until(lambda: "live" in bot.texts)
+    assert bot.texts[20:] == [*(f"missed {number}" for number in range(6)), "live"]
+    assert (bot.heard[20].sender.roles, bot.heard[20].room) == (("55",), bot.heard[0].room)
+
+
+async def test_a_message_that_was_not_stored_comes_again(bot, discord, monkeypatch):
+    monkeypatch.setattr(listener, "PARTING_SECONDS", 0.02)
+    bot.store_is_up.clear()
+    first = await bot.hears(discord.say(7, "keep me"))
+    await bot.restart()
+    bot.store_is_up.set()
+    assert await bot.hears(bot.listen()) == first
+
+
+async def test_a_server_without_history_is_no_error(bot, discord, caplog):
+    await bot.hears(discord.say(7, "before"))
+    await bot.restart()
+    discord.answer_next("GET .*/messages", 404)
+    await bot.listen()
+    assert (await bot.hears(discord.say(7, "live"))).text == "live"
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+@pytest.mark.parametrize("status", [500, 502, 503])
+async def test_a_failed_send_is_tried_once_and_its_repeat_posts_nothing(sender, discord, status):
+    discord.fail_next(status, stored=True)
+    with pytest.raises(RetryLater):
+        await sender.send(CHANNEL, "Once.")
+    await sender.send(CHANNEL, "Once.")
+    assert sender.shown(CHANNEL) == ["Once."]
+    discord.sent[CHANNEL_ID][0].deleted = True
+    await sender.send(CHANNEL, "Once.")
+    assert sender.shown(CHANNEL) == []
+
+
+async def test_a_429_concerns_one_chat_unless_it_is_global(sender, discord):
+    other = Address("discord", str(await discord.say(7, "hi")))
+    discord.fail_next(429, 2.5)
+    with pytest.raises(RetryLater) as caught:
+        await sender.send(CHANNEL, "held")
+    assert caught.value.seconds == 2.5
+    await sender.send(other, "free")
+    discord.answer_next("POST", 429, retry_after=9, **{"global": True})
+    for address in (CHANNEL, other):
+        with pytest.raises(RetryLater):
+            await sender.send(address, "held")
+    assert sender.shown(other) == ["free"]
+
+
+async def test_pacing(sender, discord):
+    paced = sender.build(rate_limit=True).gate
+    for _ in range(5):
+        paced.spend("1")
+        sender.adapter.gate.spend("1")
+    assert paced.delay("1") > 0 == paced.delay("2") == sender.adapter.gate.delay("1")
+    discord.send_headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": "100"}
+    await sender.send(CHANNEL, "the last that the bucket allows")
+    assert sender.adapter.gate.delay(CHANNEL.chat) > 90
+
+
+async def test_a_closed_chat_refuses_but_a_revoked_token_loses_nothing(sender, discord):
+    discord.answer_next("POST", 403, code=50007)
+    with pytest.raises(Refused, match="50007"):
+        await sender.send(CHANNEL, "hi")
+    discord.answer_next("POST", 401)
+    with pytest.raises(RetryLater, match="Reset Token"):
+        await sender.send(CHANNEL, "hi")
+
+
+async def test_only_the_first_part_of_an_answer_replies_and_nothing_pings(sender, discord):
+    address = Address("discord", CHANNEL.chat, reply_to="123")
+    for kind in (BubbleKind.THINKING, BubbleKind.TOOL, BubbleKind.ANSWER):
+        await sender.send(address, "@everyone <@&77> " * 120, kind, key=kind)
+    discord.grants_history = False
+    await sender.send(address, "no history")
+    bodies = [sent.raw for sent in discord.sent[CHANNEL_ID]]
+    assert ["message_reference" in body for body in bodies] == [False] * 4 + [True, False, False]
+    assert all(body["allowed_mentions"] == {"parse": [], "replied_user": False} for body in bodies)
+    assert {body["flags"] for body in bodies} == {4} and not discord.violations
+
+
+async def test_a_preview_is_one_silent_message(sender, discord):
+    show = sender.adapter.show_preview
+    discord.fail_next(503, stored=True)
+    handle = await show(CHANNEL, BubbleKind.THINKING, "@everyone hm", "")
+    assert await show(CHANNEL, BubbleKind.ANSWER, "@everyone word " * 9000 + "end", handle) == handle
+    [preview] = discord.sent[CHANNEL_ID]
+    assert preview.raw["flags"] & 4096 and preview.text.endswith("word end") and not discord.violations
+    await sender.adapter.retract_preview(CHANNEL, handle)
+    await sender.adapter.retract_preview(CHANNEL, handle)
+    assert preview.deleted and await show(CHANNEL, BubbleKind.ANSWER, "more", handle) == ""
