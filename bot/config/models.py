@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
 
 from bot.config.base import FastMode, Section, Thinking, Word
 
@@ -15,6 +15,8 @@ class ModelParams(Section):
     thinking: Thinking | None = None
     fast_mode: FastMode | None = None
     fast_auto_on_seconds: PositiveFloat = 60
+    service_tier: str | None = Field(None, validation_alias=AliasChoices("serviceTier", "service_tier"))
+    cache_retention: Literal["none", "short", "long"] | None = None
 
 
 class ModelEntry(Section):
@@ -26,7 +28,22 @@ class ModelEntry(Section):
 class Compat(Section):
     supports_reasoning_effort: bool = True
     supported_reasoning_efforts: tuple[str, ...] | None = None
-    thinking_format: str | None = None
+    thinking_format: (
+        Literal["openai", "openrouter", "deepseek", "zai", "together", "qwen", "qwen-chat-template"] | None
+    ) = None
+    supports_tools: bool = True
+    supports_usage_in_streaming: bool = True
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    requires_reasoning_content_on_assistant_messages: bool | None = None
+
+
+class Cost(Section):
+    """Dollars for a million tokens."""
+
+    input: NonNegativeFloat = 0
+    output: NonNegativeFloat = 0
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 class ProviderModel(Section):
@@ -35,6 +52,7 @@ class ProviderModel(Section):
     reasoning: bool | None = None
     context_window: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
+    cost: Cost | None = None
     compat: Compat = Field(default_factory=Compat)
 
 
@@ -43,6 +61,10 @@ class ProviderConfig(Section):
     api_key: SecretStr | None = None
     api: str | None = None
     passthrough: bool = False
+    auth_header: bool = False
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    timeout_seconds: PositiveFloat | None = None
     models: tuple[ProviderModel, ...] = ()
 
 

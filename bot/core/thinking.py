@@ -44,6 +44,7 @@ class ThinkingProfile:
     levels: tuple[ThinkingLevel, ...]
     default: str | None = None
     thinks_when_off: bool = False
+    ignores_level: bool = False  # the model takes no thinking field, so no level changes what it does
 
     @property
     def ids(self) -> tuple[str, ...]:

@@ -1,0 +1,120 @@
+"""Loads plugins and calls their hooks. One that fails is reported and skipped."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from bot.config.schema import Setup
+from bot.core.thinking import ThinkingProfile
+from bot.plugins import hooks
+from bot.plugins.profiles import profile_from_hooks
+from bot.providers.traits import ModelFacts, Provider
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = ("bot.providers.vendors",)
+
+
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        marked = super().parse_hookimpl_opts(plugin, name)
+        named = not name.startswith("_") and hasattr(self.hook, name) and callable(getattr(plugin, name))
+        return marked or (hooks.hookimpl(lambda: None).mullbot_impl if named else None)  # type: ignore[attr-defined]
+
+
+class Plugins:
+    def __init__(self) -> None:
+        self.providers: dict[str, Provider] = {}
+        self.failures: list[str] = []  # each is also logged
+        self.names: list[str] = []  # in the order of loading
+        self._own_providers: dict[str, set[str]] = {}
+        self._manager = _Manager(hooks.PROJECT)
+        self._manager.add_hookspecs(hooks)
+        for name in BUILT_IN:
+            self.add(name, partial(import_module, name))
+
+    def add(self, name: str, load: Callable[[], object]) -> None:
+        with self.guard(name):
+            plugin = load()
+            if self._manager.is_registered(plugin):
+                return
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+            providers = list(self.call(name, "register_providers") or ())
+            if not all(isinstance(provider, Provider) for provider in providers):
+                raise TypeError("register_providers must return a list of Provider")
+            self._own_providers[name] = {provider.id.lower() for provider in providers}
+            self.providers |= {provider.id.lower(): self._guarded(name, provider) for provider in providers}
+            self.names.append(name)
+
+    def call(self, plugin: str, hook: str, **arguments: Any) -> Any:
+        """Calls one plugin's hook, or gives None if it has none. Use it under `guard`."""
+        for found in getattr(self._manager.hook, hook).get_hookimpls():
+            if found.plugin_name == plugin:
+                return found.function(*(arguments[name] for name in found.argnames))
+        return None
+
+    @contextmanager
+    def guard(self, plugin: str) -> Iterator[None]:
+        """Reports what a plugin's code raises, and goes on without it."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:  # noqa: BLE001
+            cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".")
+            failure = f"Plugin {plugin} failed and was skipped ({cause}). Fix it or remove it."
+            if failure not in self.failures:
+                self.failures.append(failure)
+                log.warning("%s", failure)
+            if plugin not in self.names and self._manager.has_plugin(plugin):
+                self._manager.unregister(name=plugin)
+
+    def thinking_profile(self, facts: ModelFacts, usual: ThinkingProfile) -> ThinkingProfile | None:
+        """The profile of the last loaded plugin that has one for this model."""
+        for name in reversed(self.names):
+            if facts.provider in (self._own_providers[name] or (facts.provider,)):
+                with self.guard(name):
+                    if profile := profile_from_hooks(partial(self.call, name, ctx=facts), usual):
+                        return profile
+        return None
+
+    def _guarded(self, plugin: str, provider: Provider) -> Provider:
+        own = provider.traits
+        if own is None:
+            return provider
+
+        def traits(facts: ModelFacts) -> Any:
+            with self.guard(plugin):
+                return own(facts)
+            return None
+
+        return replace(provider, traits=traits)
+
+
+def _import(name: str, home: Path) -> object:
+    if not name.endswith(".py"):
+        return import_module(name)
+    path = home / Path(name).expanduser()
+    spec = spec_from_file_location(f"mullbot_plugin_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def load_plugins(setup: Setup) -> Plugins:
+    plugins = Plugins()
+    for entry in entry_points(group=hooks.PROJECT):
+        plugins.add(entry.name, entry.load)
+    for name in dict.fromkeys(setup.config.plugins.load):
+        plugins.add(name, partial(_import, name, setup.home))
+    return plugins

@@ -1,0 +1,62 @@
+"""The configured models, and calls to them."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from bot.config.schema import Setup
+from bot.core.models import Model, ModelCall, ModelEvent
+from bot.plugins.registry import Plugins
+from bot.providers.roster import Roster
+from bot.providers.routes import Route
+from bot.providers.vendors import ECHO
+
+if TYPE_CHECKING:
+    from bot.providers.transport import Transport
+
+
+class ModelCatalog:
+    def __init__(self, roster: Roster, routes: dict[str, Route], transport: "Transport | None") -> None:
+        self.roster, self.routes, self._transport = roster, routes, transport
+        self.notes: Sequence[str] = roster.notes
+        self._named = {key: route.model for key, route in routes.items()}
+        self._named |= {model.alias.lower(): model for model in self._named.values() if model.alias}
+
+    def find(self, name: str) -> Model | None:
+        return self._named.get(name.strip().lower())
+
+    def primary(self, agent: str) -> Model:
+        return self._named[self.roster.lineups[agent].primary]
+
+    def fallbacks(self, agent: str) -> Sequence[Model]:
+        return [self._named[key] for key in self.roster.lineups[agent].fallbacks]
+
+    def choices(self, agent: str) -> Sequence[Model]:
+        return [self._named[key] for key in self.roster.lineups[agent].choices]
+
+    def stream(self, call: ModelCall) -> AsyncGenerator[ModelEvent, None]:
+        route = self.routes[call.model.ref.lower()]
+        if route.endpoint.api == ECHO:
+            from bot.providers.echo import echo
+
+            return echo(call)
+        assert self._transport and route.model.runtime == "embedded", "a CLI runtime calls its model itself"
+        return self._transport.stream(route, call)
+
+
+@asynccontextmanager
+async def open_catalog(setup: Setup, plugins: Plugins) -> AsyncIterator[ModelCatalog]:
+    """Raises SetupError for a wrong model reference, a missing key or an unknown `api`."""
+    roster = Roster(setup, plugins)
+    remote = [model for model in roster.wanted.values() if model.runtime == "embedded" and model.endpoint.api != ECHO]
+    async with AsyncExitStack() as stack:
+        transport = None
+        if remote:
+            from bot.providers.transport import open_transport
+
+            transport = await stack.enter_async_context(open_transport())
+        routes = {key: roster.route(wanted) for key, wanted in roster.wanted.items()}
+        if transport:
+            for model in remote:
+                await transport.prepare(routes[model.key])
+        yield ModelCatalog(roster, routes, transport)

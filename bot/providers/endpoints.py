@@ -1,0 +1,110 @@
+"""Where a provider is, and the key for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from urllib.parse import urlsplit
+
+from bot.config.models import ProviderConfig
+from bot.config.schema import Setup
+from bot.core.errors import SetupError
+from bot.providers.traits import BEDROCK, COMPLETIONS, GEMINI, MESSAGES, OLLAMA, RESPONSES, Provider
+from bot.providers.vendors import BEARER_VARIABLE, ECHO
+
+WIRES = {
+    COMPLETIONS: "completions",
+    RESPONSES: "responses",
+    MESSAGES: "messages",
+    GEMINI: "gemini",
+    OLLAMA: "ollama",
+    BEDROCK: "bedrock",
+}
+KEY_HEADERS = {MESSAGES: "x-api-key", GEMINI: "x-goog-api-key"}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    name: str
+    provider: Provider
+    config: ProviderConfig
+    api: str
+    base_url: str
+    region: str
+    key_source: str  # the setting or variable that holds the key, or that should
+    key: str = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+
+    @property
+    def path(self) -> str:
+        return f"models.providers.{self.name}"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
+    def lacks_key(self) -> bool:
+        """A server of the operator's own may need none, and Bedrock can sign with AWS credentials instead."""
+        at_vendor = self.host == urlsplit(self.provider.base_url).hostname and self.api not in (OLLAMA, BEDROCK)
+        return at_vendor and bool(self.provider.key_variables) and not (self.key or self.config.headers)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        headers = {"content-type": "application/json"}
+        bearer = self.config.auth_header or self.key_source == BEARER_VARIABLE or self.key.startswith("sk-ant-oat")
+        if self.key and (bearer or self.api not in KEY_HEADERS):
+            headers["authorization"] = f"Bearer {self.key}"
+        elif self.key:
+            headers[KEY_HEADERS[self.api]] = self.key
+        return headers | {name.lower(): value.get_secret_value() for name, value in self.config.headers.items()}
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    close = get_close_matches(word.lower(), known, 1)
+    return f' (did you mean "{close[0]}"?)' if close else ""
+
+
+def resolve_endpoint(name: str, config: ProviderConfig, providers: Mapping[str, Provider], setup: Setup) -> Endpoint:
+    path = f"models.providers.{name}"
+    provider = providers.get(name.lower())
+    base_url = (config.base_url or (provider.base_url if provider else "")).strip().rstrip("/")
+    region = config.region or setup.env.get("AWS_REGION") or setup.env.get("AWS_DEFAULT_REGION") or "us-east-1"
+    base_url = base_url.replace("{region}", region)
+    if not (provider and (provider.api == ECHO or provider.runtime != "embedded")):
+        _check_address(base_url, path)
+    host = urlsplit(base_url).hostname or ""
+    if host.startswith("bedrock-runtime") and not config.region:
+        region = host.split(".")[1]
+    provider = provider or _unnamed(name, host, providers)
+    api = BEDROCK if config.api == "bedrock" else config.api or provider.api
+    if api not in WIRES and provider.api != ECHO:
+        raise SetupError(f'{path}.api: "{api}" is unknown{suggestion(api, [*WIRES])}. Use one of {", ".join(WIRES)}.')
+    keys = {f"{path}.apiKey": config.api_key.get_secret_value() if config.api_key else ""}
+    keys |= {variable: setup.env.get(variable, "") for variable in provider.key_variables}
+    source = next((place for place, key in keys.items() if key.strip()), f"{path}.apiKey")
+    endpoint = Endpoint(name, provider, config, api, base_url, region, source, keys[source].strip(), setup.env)
+    for header, value in endpoint.headers.items():
+        if not (header + value).isprintable():
+            place = source if endpoint.key and endpoint.key in value else f"{path}.headers"
+            raise SetupError(f"{place} holds a line break or another control character. Paste it again, on one line.")
+    return endpoint
+
+
+def _check_address(base_url: str, path: str) -> None:
+    try:
+        parts = urlsplit(base_url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound:
+        raise SetupError(f'{path}.baseUrl: give the server\'s address, such as "http://127.0.0.1:8080/v1".')
+    if parts.username or parts.password:
+        raise SetupError(f"{path}.baseUrl holds a user name or password. Put it in {path}.headers as Authorization.")
+
+
+def _unnamed(name: str, host: str, providers: Mapping[str, Provider]) -> Provider:
+    """A vendor's address under a name of the operator's choosing still has that vendor's models."""
+    for known in providers.values():
+        if known.base_url.startswith("https") and urlsplit(known.base_url).hostname == host:
+            return replace(known, id=name, default_model="")
+    return Provider(name, COMPLETIONS)

@@ -1,0 +1,120 @@
+"""Turns a provider's refusal into a fault that the agent can act on, and one sentence for the chat."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import msgspec
+
+from bot.core.models import Fault, ModelError
+from bot.core.redaction import Redactor
+from bot.providers.routes import Route
+
+QUOTED_CHARACTERS = 240
+BILLING = re.compile(
+    r"insufficient.(?:quota|balance|credit|funds)|credit balance|payment required|billing.(?:error|hard.limit)"
+    r"|no resource package|usage limits"
+)
+AUTH = re.compile(r"api.key.(?:not valid|invalid|expired)|(?:invalid|incorrect).(?:x-)?api.key|authentication.error")
+CONTEXT = re.compile(
+    r"context.(?:length|window|size|limit)|(?:prompt|input|request) (?:is )?too (?:long|large)|too many (?:\w+ )?tokens"
+    r"|token count.{0,40}exceeds|exceeded model token limit|prompt exceeds max|maximum prompt length"
+)
+REPLAY = re.compile(
+    r"signature|(?:thinking|reasoning)\W{0,3}(?:content )?block|redacted_thinking|encrypted.content|prefix.mismatch"
+    r"|reasoning.?(?:content|details)|reasoning\W{0,3}item|item\W{1,3}rs_|with id\W{1,3}rs_|content\.\d+\.thinking"
+)
+PARAMETER = re.compile(
+    r"think|reasoning|effort|budget|service.?tier|speed|output_config|stream_options|cache|summar|anthropic-beta"
+    r"|chat_template_kwargs|(?:unknown|unsupported|unrecognized|unexpected|invalid|extra) (?:request )?"
+    r"(?:param|argument|field|keyword|inputs)"
+)
+# Errors inside a stream have a name but no status.
+STREAM_STATUSES = (
+    (re.compile(r"rate.?limit|throttl|resource.exhausted"), 429),
+    (re.compile(r"invalid.(?:request|prompt|argument)|validation|context.length"), 400),
+    (re.compile(r"authentication|permission|accessdenied"), 401),
+)
+
+
+class StreamFailure(Exception):
+    """The provider reported an error after its reply had begun."""
+
+    def __init__(self, error: Any) -> None:
+        self.body = msgspec.json.encode(error)
+        code = error.get("code") if isinstance(error, dict) else None
+        text = self.body.decode().lower()
+        named = next((status for name, status in STREAM_STATUSES if name.search(text)), 500)
+        self.status = code if isinstance(code, int) and 400 <= code < 600 else named
+
+
+class Declined(Exception):
+    """The provider's filter withheld the reply."""
+
+
+def refusal(route: Route, status: int, body: bytes, headers: Mapping[str, str]) -> ModelError:
+    endpoint, text = route.endpoint, body.decode(errors="replace")
+    fault = _classify(status, text.lower())
+    key_fix = f"check {endpoint.key_source}" + ("" if endpoint.key else ", which is not set")
+    cause, fix = {
+        Fault.AUTH: ("refused the API key", key_fix),
+        Fault.BILLING: ("has no credit or quota left", "add some to the provider's account, or choose another /model"),
+        Fault.CONTEXT: ("found the conversation too long", "send something shorter, or start over with /new"),
+        Fault.REPLAY: ("refused its earlier reasoning", "start over with /new"),
+        Fault.PARAMETER: ("refused a setting", "try another /think level, or correct the model's configuration"),
+        Fault.TRANSIENT: ("is rate limited" if status == 429 else "failed", "try again in a moment"),
+        Fault.REFUSED: ("refused the request", "reword it, or start over with /new"),
+    }[fault]
+    if fault is Fault.REFUSED and (status in (404, 405) or status < 400):
+        cause, fix = "was not found", f"check the model's id, and the baseUrl and api of {endpoint.path}"
+    # What a provider says of a wrong key often quotes part of it.
+    said = "" if status == 401 else _quote(text, route)
+    detail = f"HTTP {status}: {said}" if said else f"HTTP {status}"
+    return ModelError(fault, f"{route.model.ref} {cause} ({detail}); {fix}.", _retry_after(headers, text))
+
+
+def _classify(status: int, text: str) -> Fault:
+    if status == 402 or (status < 500 and BILLING.search(text)):
+        return Fault.BILLING
+    if status in (401, 403) or (status == 400 and AUTH.search(text)):
+        return Fault.AUTH
+    if status == 413 or (status != 429 and CONTEXT.search(text)):
+        return Fault.CONTEXT
+    if status in (408, 409, 424, 425, 429) or status >= 500:
+        return Fault.TRANSIENT
+    if status in (400, 422) and REPLAY.search(text):
+        return Fault.REPLAY
+    return Fault.PARAMETER if status in (400, 422) and PARAMETER.search(text) else Fault.REFUSED
+
+
+def _quote(text: str, route: Route) -> str:
+    said: Any = text
+    with suppress(msgspec.DecodeError, RecursionError):
+        said = msgspec.json.decode(text)
+    while isinstance(said, dict | list) and said:
+        keys = ("error", "message", "Message", "detail", "msg")
+        said = said[0] if isinstance(said, list) else next((said[key] for key in keys if said.get(key)), "")
+    if not isinstance(said, str) or said.lstrip().startswith("<"):
+        return ""
+    redact = Redactor(
+        (route.endpoint.key, *(value.get_secret_value() for value in route.endpoint.config.headers.values()))
+    )
+    line = " ".join(redact(said).split()).rstrip(".").replace(". ", "; ")
+    return line if len(line) <= QUOTED_CHARACTERS else line[:QUOTED_CHARACTERS] + "…"
+
+
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
+    in_body = re.search(r'"retryDelay":\s*"([\d.]+)s"', text)  # Gemini sends no header
+    value = headers.get("Retry-After") or (in_body[1] if in_body else "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except ValueError:
+            return None
+    return max(seconds, 0) if math.isfinite(seconds) else None

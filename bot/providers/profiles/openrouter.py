@@ -1,0 +1,44 @@
+"""OpenRouter, which translates one `reasoning.effort` for every vendor behind it."""
+
+import re
+from dataclasses import replace
+
+from bot.providers.profiles import claude, openai
+from bot.providers.profiles.custom import effort_fields, nearest_effort
+from bot.providers.traits import BASE, COMPLETIONS, RESPONSES, ModelFacts, Traits, offer
+
+DEEPSEEK_V4_ON = re.compile(r"deepseek-v(?:[4-9]|\d\d)")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+ALWAYS_THINKS = re.compile(r"gemini-(?:2\.5-pro|[3-9])|gpt-oss|-r1|thinking|minimax-m2|kimi-k(?:2\.7|3)")
+
+
+def traits(facts: ModelFacts) -> Traits | None:
+    if facts.api != COMPLETIONS:
+        return None
+    name = facts.model_id.lower()
+    # OpenRouter's own routes repeat its name, which a reference may leave out.
+    wire_id = facts.model_id if "/" in name else f"openrouter/{facts.model_id}"
+    profile, window = offer(BASE, "medium"), 128_000
+    efforts: tuple[str, ...] = EFFORTS
+    if name.removeprefix("openrouter/").partition(":")[0] == "hunter-alpha":
+        return Traits(replace(profile, thinks_when_off=True, ignores_level=True), wire_id=wire_id)
+    if DEEPSEEK_V4_ON.search(name):
+        profile, window, efforts = offer((*BASE, "xhigh"), "high"), 1_000_000, ("none", "high", "xhigh")
+    elif name.startswith("anthropic/"):
+        own = claude.resolve_claude_thinking_profile(name)
+        profile, window = offer((level for level in own.ids if level in (*BASE, "xhigh")), own.default), 200_000
+    elif known := openai.traits(replace(facts, api=RESPONSES)):
+        levels = (level for level in known.profile.ids if level in (*BASE, "xhigh"))
+        profile, window = offer(levels, "medium", thinks_when_off=known.profile.thinks_when_off), known.context_window
+    elif ALWAYS_THINKS.search(name):
+        profile = replace(profile, thinks_when_off=True)
+    if profile.thinks_when_off or profile.ids == ("off",):
+        efforts = efforts[1:]  # a model that must think refuses "none"
+    return Traits(
+        profile,
+        lambda level: effort_fields(nearest_effort(level, efforts), COMPLETIONS, "openrouter"),
+        window,
+        caches=name.startswith("anthropic/"),
+        needs_reasoning_content=bool(DEEPSEEK_V4_ON.search(name)),
+        wire_id=wire_id,
+    )

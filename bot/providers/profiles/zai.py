@@ -1,0 +1,36 @@
+"""Z.AI's GLM models."""
+
+import re
+
+from bot.core.thinking import RANKS
+from bot.providers.profiles.custom import nearest_effort, switch
+from bot.providers.traits import COMPLETIONS, ON_OR_OFF, Json, ModelFacts, Traits, offer
+
+VERSION = re.compile(r"glm-(\d+)(?:\.(\d+))?")
+EFFORTS = ("low", "high", "max")
+
+
+def _binary(level: str) -> Json:
+    # Earlier reasoning is dropped, and the prompt cache with it, unless the request says otherwise.
+    return switch(False) if level == "off" else {"thinking": {"type": "enabled", "clear_thinking": False}}
+
+
+def _high_or_max(level: str) -> Json:
+    effort = {} if level == "off" else {"reasoning_effort": "max" if RANKS[level] > RANKS["high"] else "high"}
+    return _binary(level) | effort
+
+
+def _always(level: str) -> Json:
+    return _binary("low") | {"reasoning_effort": nearest_effort(level, EFFORTS) or "low"}
+
+
+def traits(facts: ModelFacts) -> Traits | None:
+    if facts.api != COMPLETIONS:
+        return None
+    found = VERSION.search(facts.model_id.lower())
+    version = (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+    if version >= (5, 3):
+        return Traits(offer(EFFORTS, "max"), _always, 1_000_000)
+    if version == (5, 2):
+        return Traits(offer(("off", *EFFORTS), "off"), _high_or_max, 1_000_000)
+    return Traits(ON_OR_OFF, _binary, 200_000 if version >= (4, 6) else 128_000)

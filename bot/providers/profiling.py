@@ -1,0 +1,79 @@
+"""Chooses a model's traits: the vendor's profile, corrected by the configuration and then by plugins."""
+
+from dataclasses import replace
+
+from bot.plugins.registry import Plugins
+from bot.providers.profiles import custom
+from bot.providers.traits import (
+    BASE,
+    BEDROCK,
+    COMPLETIONS,
+    GEMINI,
+    MESSAGES,
+    NEVER_THINKS,
+    OLLAMA,
+    RESPONSES,
+    ModelFacts,
+    Provider,
+    Traits,
+    no_fields,
+    offer,
+)
+from bot.providers.vendors import profile_file
+
+# Whose rules a protocol follows when its provider has none for a model.
+PROTOCOL_OWNERS = {MESSAGES: "claude", BEDROCK: "claude", RESPONSES: "openai", GEMINI: "gemini", OLLAMA: "ollama"}
+
+
+def resolve_traits(provider: Provider, facts: ModelFacts, plugins: Plugins) -> Traits:
+    known = _known(provider, facts)
+    if provider.thinking_format and not facts.compat.thinking_format:
+        merged = replace(facts, compat=facts.compat.model_copy(update={"thinking_format": provider.thinking_format}))
+    else:
+        merged = facts
+    if known and facts.reasoning is None:
+        merged = replace(merged, reasoning=known.profile.ids != ("off",))
+    traits = _corrected(known, facts, merged) if known else _general(merged)
+    profile = plugins.thinking_profile(merged, traits.profile)
+    if profile is None:
+        return traits
+    if traits.profile.ids == ("off",) and profile.ids != ("off",):
+        thinker = replace(merged, reasoning=True)
+        general = _known(provider, thinker)
+        general = general if general and general.profile.ids != ("off",) else _general(thinker)
+        traits = replace(traits, thinking=general.thinking, budgets=general.budgets)
+    unswitched = "off" in profile.ids and profile.ids != ("off",) and traits.profile.thinks_when_off
+    return replace(traits, profile=replace(profile, thinks_when_off=profile.thinks_when_off or unswitched))
+
+
+def _known(provider: Provider, facts: ModelFacts) -> Traits | None:
+    if facts.agent_runtime != "embedded":
+        return profile_file("openai" if facts.agent_runtime == "codex" else "claude")(facts)
+    own = provider.traits(facts) if provider.traits else None
+    return own or (profile_file(PROTOCOL_OWNERS[facts.api])(facts) if facts.api in PROTOCOL_OWNERS else None)
+
+
+def _general(facts: ModelFacts) -> Traits:
+    if facts.api in (COMPLETIONS, RESPONSES):
+        return custom.traits(facts)
+    if not facts.reasoning:
+        return Traits()
+    if facts.api == MESSAGES or facts.model_id.startswith("arn:"):  # an inference profile's name hides its model
+        from bot.providers.profiles.claude import BUDGETS, budget_thinking
+
+        return Traits(offer(BASE, "medium"), budget_thinking, budgets=BUDGETS)
+    return Traits(replace(offer(BASE, "medium", thinks_when_off=True), ignores_level=True))
+
+
+def _corrected(known: Traits, configured: ModelFacts, merged: ModelFacts) -> Traits:
+    if configured.reasoning is False:
+        if "off" in known.profile.ids:
+            return replace(known, profile=replace(NEVER_THINKS, thinks_when_off=known.profile.thinks_when_off))
+        return replace(known, profile=replace(NEVER_THINKS, thinks_when_off=True), thinking=no_fields)
+    compat = configured.compat
+    described = compat.supported_reasoning_efforts or compat.thinking_format or not compat.supports_reasoning_effort
+    newly_thinks = configured.reasoning and known.profile.ids == ("off",)
+    if (described or newly_thinks) and merged.api in (COMPLETIONS, RESPONSES) and merged.agent_runtime == "embedded":
+        stated = custom.traits(merged)
+        return replace(known, profile=stated.profile, thinking=stated.thinking)
+    return known

@@ -1,0 +1,167 @@
+"""Reads the configuration into the models that each agent may use."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from bot.config.agents import AgentEntry
+from bot.config.models import ModelEntry, ProviderConfig, ProviderModel
+from bot.config.schema import Setup
+from bot.core.errors import SetupError
+from bot.plugins.registry import Plugins
+from bot.providers.endpoints import Endpoint, resolve_endpoint, suggestion
+from bot.providers.profiling import resolve_traits
+from bot.providers.routes import Route, build_route
+from bot.providers.traits import ModelFacts
+from bot.providers.vendors import ECHO
+
+RUNTIME_PROVIDERS = {"codex": "openai-codex", "claude-cli": "claude-cli"}
+RUNTIME_VENDORS = {"codex": "openai", "claude-cli": "anthropic"}
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A model that the configuration names."""
+
+    endpoint: Endpoint
+    entry: ProviderModel
+    settings: ModelEntry
+    runtime: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.endpoint.name}/{self.entry.id}".lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Lineup:
+    primary: str
+    fallbacks: tuple[str, ...]
+    choices: tuple[str, ...]
+
+
+class Roster:
+    """Models go by their references in lower case."""
+
+    def __init__(self, setup: Setup, plugins: Plugins) -> None:
+        self._setup, self._plugins = setup, plugins
+        self._defaults = setup.config.agents.defaults
+        self._endpoints = {
+            name.lower(): resolve_endpoint(name, config, plugins.providers, setup)
+            for name, config in setup.config.models.providers.items()
+        }
+        self._settings = {ref.lower(): entry for ref, entry in self._defaults.models.items()}
+        self.aliases = self._read_aliases()
+        self.wanted: dict[str, Wanted] = {}
+        self.notes: list[str] = []
+        self._agents = setup.config.agents.entries or {"main": AgentEntry()}
+        self.lineups = {agent: self._lineup(agent, entry) for agent, entry in self._agents.items()}
+
+    def route(self, wanted: Wanted) -> Route:
+        endpoint, entry = wanted.endpoint, wanted.entry
+        facts = ModelFacts(
+            endpoint.name.lower(),
+            entry.id,
+            endpoint.api,
+            entry.compat,
+            entry.reasoning,
+            wanted.runtime,
+            endpoint.host,
+            endpoint.config.passthrough,
+        )
+        traits = resolve_traits(endpoint.provider, facts, self._plugins)
+        return build_route(endpoint, entry, traits, wanted.settings.params, wanted.settings.alias or "", wanted.runtime)
+
+    def describe(self, name: str, path: str, runtime: str | None = None) -> Wanted:
+        """What a reference or an alias stands for, configured or not. `runtime` is the agent's."""
+        ref = self.aliases.get(name.strip().lower(), name.strip())
+        provider, _, model_id = ref.partition("/")
+        if not (provider and model_id):
+            hint = suggestion(name, [*self.aliases, *(listed for listed, _ in self._listed())])
+            raise SetupError(
+                f'{path}: "{name}" is no model{hint}. Write provider/model, such as "anthropic/claude-sonnet-5-5".'
+            )
+        endpoint = self._endpoint(provider, path)
+        entry = next((model for model in endpoint.config.models if model.id.lower() == model_id.lower()), None)
+        if entry is None and endpoint.config.models and provider.lower() not in self._plugins.providers:
+            hint = suggestion(model_id, [model.id for model in endpoint.config.models])
+            raise SetupError(f'{path}: {endpoint.path}.models has no "{model_id}"{hint}. Add it, or use one of those.')
+        settings = self._settings.get(ref.lower()) or ModelEntry()
+        if settings.agent_runtime:
+            runtime = settings.agent_runtime.id
+        elif not runtime or (endpoint.provider.traits and endpoint.provider.id != RUNTIME_VENDORS.get(runtime)):
+            runtime = "embedded"
+        if endpoint.provider.runtime != "embedded":
+            runtime = endpoint.provider.runtime
+        return Wanted(endpoint, entry or ProviderModel(id=model_id), settings, runtime)
+
+    def _read_aliases(self) -> Mapping[str, str]:
+        aliases: dict[str, str] = {}
+        for ref, entry in self._defaults.models.items():
+            if entry.alias and (first := aliases.setdefault(entry.alias.lower(), ref)) != ref:
+                raise SetupError(f'agents.defaults.models: "{entry.alias}" names both {first} and {ref}. Rename one.')
+        return aliases
+
+    def _endpoint(self, name: str, path: str) -> Endpoint:
+        providers, name = self._plugins.providers, name.lower()
+        if name not in self._endpoints:
+            if name not in providers:
+                raise SetupError(
+                    f'{path}: there is no provider "{name}"{suggestion(name, [*self._endpoints, *providers])}. '
+                    f"Add models.providers.{name} with its baseUrl, or use one of {', '.join(providers)}."
+                )
+            self._endpoints[name] = resolve_endpoint(name, ProviderConfig(), providers, self._setup)
+        return self._endpoints[name]
+
+    def _listed(self) -> Iterator[tuple[str, str]]:
+        for name, config in self._setup.config.models.providers.items():
+            yield from ((f"{name}/{model.id}", f"models.providers.{name}.models") for model in config.models)
+
+    def _runtime(self, agent: AgentEntry) -> str | None:
+        chosen = agent.agent_runtime or self._defaults.agent_runtime
+        return chosen.id if chosen else None
+
+    def _add(self, name: str, path: str, agent: AgentEntry) -> str:
+        wanted = self.describe(name, path, self._runtime(agent))
+        runtimes = {self.describe(name, path, self._runtime(other)).runtime for other in self._agents.values()}
+        if wanted.runtime != "embedded" and len(runtimes) > 1:
+            # A reference stands for one runtime, and another agent reaches this model in another way.
+            wanted = replace(wanted, endpoint=self._endpoint(RUNTIME_PROVIDERS[wanted.runtime], path))
+        endpoint = wanted.endpoint
+        if wanted.runtime == "embedded" and endpoint.lacks_key:
+            raise SetupError(
+                f"{path}: {name} needs a key. Set {endpoint.provider.key_variables[0]} in the environment or in .env, "
+                f"or set {endpoint.path}.apiKey."
+            )
+        self.wanted.setdefault(wanted.key, wanted)
+        return wanted.key
+
+    def _lineup(self, agent: str, entry: AgentEntry) -> Lineup:
+        own, shared = f"agents.entries.{agent}", "agents.defaults"
+        name = entry.model.primary or self._defaults.model.primary
+        why = ""
+        if not name:
+            name, why = self._unasked()
+        primary = self._add(name, f"{own if entry.model.primary else shared}.model.primary", entry)
+        wanted = self.wanted[primary]
+        whose = f" for agent {agent}" if len(self._agents) > 1 else ""
+        self.notes.append(f"Model{whose}: {wanted.endpoint.name}/{wanted.entry.id}{why}.")
+
+        place, choice = (shared, self._defaults.model) if entry.model.fallbacks is None else (own, entry.model)
+        fallbacks = [self._add(ref, f"{place}.model.fallbacks", entry) for ref in choice.fallbacks or ()]
+        others = [self._add(ref, f"{shared}.models", entry) for ref in self._defaults.models]
+        others += [self._add(ref, path, entry) for ref, path in self._listed()]
+        for place, heartbeat in ((shared, self._defaults.heartbeat), (own, entry.heartbeat)):
+            if heartbeat and heartbeat.model:
+                self._add(heartbeat.model, f"{place}.heartbeat.model", entry)
+        backups = tuple(dict.fromkeys(ref for ref in fallbacks if ref != primary))
+        return Lineup(primary, backups, tuple(dict.fromkeys((primary, *backups, *others))))
+
+    def _unasked(self) -> tuple[str, str]:
+        """The model to use when none is configured, and why."""
+        advice = "; set agents.defaults.model to choose another"
+        for ref, path in (*self._listed(), *((ref, "agents.defaults.models") for ref in self._defaults.models)):
+            return ref, f", the first in {path}{advice}"
+        for name, provider in self._plugins.providers.items():
+            if provider.default_model and (endpoint := self._endpoint(name, "")).key:
+                return f"{name}/{provider.default_model}", f", because {endpoint.key_source} is set{advice}"
+        return f"{ECHO}/{ECHO}", ", because no key is set; put one such as ANTHROPIC_API_KEY in .env for a real model"

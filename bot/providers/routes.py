@@ -1,0 +1,90 @@
+"""A configured model, with all that a request to it needs."""
+
+from dataclasses import dataclass
+
+from bot.config.models import Compat, Cost, ModelParams, ProviderModel
+from bot.core.models import Model, ModelCall
+from bot.providers.endpoints import Endpoint
+from bot.providers.traits import BEDROCK, MESSAGES, FastMode, Json, Traits
+
+ANSWER_TOKENS = 16_000
+ASSUMED_ANSWER_TOKENS = 8192  # where the model's limit is unknown
+# Adaptive thinking has no budget, but its tokens still count toward the limit.
+THINKING_TOKENS = {"off": 0, "xhigh": 48_000, "max": 48_000, "ultra": 48_000}
+USUAL_THINKING_TOKENS = 16_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    model: Model
+    endpoint: Endpoint
+    wire_id: str
+    traits: Traits
+    compat: Compat
+    cost: Cost | None
+    fast: FastMode
+    cache_retention: str  # "none", "short" or "long"
+    max_tokens: dict[str, int | None]  # by level; None leaves it to the server
+    authors: frozenset[str]  # the references whose reasoning this model accepts
+
+    def options(self, call: ModelCall) -> Json:
+        """The fields that carry a call's thinking level and speed."""
+        if call.without_options:
+            return {}
+        return self.traits.thinking(call.thinking) | (self.fast.on if call.fast else self.fast.off)
+
+    def caches(self, call: ModelCall) -> bool:
+        return self.cache_retention != "none" and not call.without_options
+
+
+def build_route(
+    endpoint: Endpoint, entry: ProviderModel, traits: Traits, params: ModelParams, alias: str, runtime: str
+) -> Route:
+    window = entry.context_window or traits.context_window
+    max_tokens = {level: _max_tokens(level, entry, traits, endpoint.api, window) for level in traits.profile.ids}
+    reserve = max(tokens or min(ASSUMED_ANSWER_TOKENS, window // 4) for tokens in max_tokens.values())
+    fast = _with_tier(traits.fast or FastMode(), params.service_tier if traits.takes_service_tier else None)
+    model = Model(
+        f"{endpoint.name}/{entry.id}",
+        traits.profile,
+        window,
+        min(reserve, window // 2),
+        alias,
+        runtime,
+        has_fast_mode=traits.fast is not None,
+        fast_mode_note=fast.note,
+    )
+    return Route(
+        model,
+        endpoint,
+        traits.wire_id or entry.id,
+        traits,
+        entry.compat,
+        entry.cost,
+        fast,
+        params.cache_retention or ("short" if traits.caches else "none"),
+        max_tokens,
+        frozenset(f"{endpoint.name}/{twin}" for twin in (entry.id, *traits.twins)),
+    )
+
+
+def _max_tokens(level: str, entry: ProviderModel, traits: Traits, api: str, window: int) -> int | None:
+    if entry.max_tokens:
+        answer, thinking = min(entry.max_tokens, window // 2), 0
+    elif api == MESSAGES or (api == BEDROCK and (traits.output_limit or traits.budgets)):
+        answer = min(ANSWER_TOKENS if traits.output_limit else ASSUMED_ANSWER_TOKENS, window // 4)
+        thinking = min(THINKING_TOKENS.get(level, USUAL_THINKING_TOKENS), window // 4)
+    else:
+        return None
+    if traits.budgets and level != "off":
+        thinking = traits.budgets.get(level, traits.budgets["high"])
+    return min(answer + thinking, traits.output_limit or answer + thinking)
+
+
+def _with_tier(fast: FastMode, tier: str | None) -> FastMode:
+    if not tier:
+        return fast
+    explicit = {"service_tier": tier}
+    if fast.on.keys() - explicit.keys():
+        return FastMode(fast.on | explicit, explicit, fast.headers, fast.note, fast.price_factor)
+    return FastMode(explicit, explicit, note=f'It has no effect while this model\'s serviceTier is "{tier}".')

@@ -1,0 +1,196 @@
+"""Carries a request in any protocol over one shared HTTP session, and streams back its reply."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from bot.core.models import Fault, ModelCall, ModelError, ModelEvent
+from bot.core.thinking import RANKS
+from bot.providers.endpoints import WIRES, Endpoint
+from bot.providers.failures import Declined, StreamFailure, refusal
+from bot.providers.routes import Route
+from bot.providers.traits import BEDROCK, OLLAMA
+from bot.providers.wire.reading import Reader, Wire, mend
+
+if TYPE_CHECKING:
+    from bot.providers.aws import Signer
+
+MAX_REPLY_BYTES = 64 << 20  # as sent: each token comes in an event of a few hundred bytes
+MAX_ERROR_BYTES = 16 << 10
+CONNECT_SECONDS = 15
+IDLE_SECONDS = 120
+PATIENT_IDLE_SECONDS = 360  # hard thinking can be silent for minutes, and Ollama may have to load the model first
+CLOSING_SECONDS = 1
+
+_encode = msgspec.json.Encoder().encode
+
+
+def wire_of(route: Route) -> Wire:
+    wire: Wire = import_module(f"bot.providers.wire.{WIRES[route.endpoint.api]}").WIRE
+    return wire
+
+
+def proxy_for(endpoint: Endpoint) -> str | None:
+    """Looked up once: aiohttp's `trust_env` would do it in a thread for every request."""
+    proxy = getproxies().get(URL(endpoint.base_url).scheme)
+    local = endpoint.host in ("localhost", "127.0.0.1", "::1")
+    return proxy if proxy and not local and not proxy_bypass(endpoint.host) else None
+
+
+@dataclass(frozen=True, slots=True)
+class _Target:
+    wire: Wire
+    url: URL
+    headers: dict[str, str]
+    proxy: str | None
+    signer: "Signer | None"
+
+
+class Transport:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self.session = session
+        self._targets: dict[Route, _Target] = {}
+        self._signers: dict[str, Signer] = {}
+
+    async def prepare(self, route: Route) -> None:
+        wire, endpoint = wire_of(route), route.endpoint
+        if endpoint.api == BEDROCK and endpoint.name not in self._signers:
+            from bot.providers.aws import open_signer
+
+            if signer := await open_signer(endpoint):
+                self._signers[endpoint.name] = signer
+        base = URL(endpoint.base_url)
+        path, _, query = wire.path(base.raw_path.rstrip("/"), route).partition("?")
+        query = "&".join(filter(None, (base.raw_query_string, query)))
+        url = URL(f"{base.origin()}{path}{'?' * bool(query)}{query}", encoded=True)
+        headers = {**wire.headers, **endpoint.headers}
+        self._targets[route] = _Target(wire, url, headers, proxy_for(endpoint), self._signers.get(endpoint.name))
+
+    async def stream(self, route: Route, call: ModelCall) -> AsyncGenerator[ModelEvent, None]:
+        target = self._targets[route]
+        patient = RANKS[call.thinking] >= RANKS["high"] or route.endpoint.api == OLLAMA
+        idle = route.endpoint.config.timeout_seconds or (PATIENT_IDLE_SECONDS if patient else IDLE_SECONDS)
+        reader = target.wire.reader(route, call)
+        try:
+            response = await self._post(target, route, call, idle)
+            async with response:
+                if response.status != 200:
+                    raise refusal(route, response.status, await _start_of(response), response.headers)
+                size, first = 0, b""
+                while not reader.ended and (chunk := await _next_chunk(response, reader)):
+                    size, first = size + len(chunk), first or chunk
+                    if size > MAX_REPLY_BYTES:
+                        raise ModelError(
+                            Fault.REFUSED,
+                            f"{route.model.ref} sent a reply of over {MAX_REPLY_BYTES >> 20} MB; ask for less at once.",
+                        )
+                    for delta in reader.feed(chunk):
+                        yield delta
+                if not reader.ended:
+                    for delta in reader.close():
+                        yield delta
+                    if not reader.whole:
+                        raise _incomplete(route, response, reader, first)
+                elif not response.content.is_eof():
+                    await _await_close(response)
+            completion = reader.completion()
+        except (aiohttp.ClientError, TimeoutError, StreamFailure, Declined, ValueError, RecursionError) as error:
+            raise _explained(error, route, idle) from None
+        yield completion
+
+    async def _post(self, target: _Target, route: Route, call: ModelCall, idle: float) -> aiohttp.ClientResponse:
+        request = target.wire.request(route, call)
+        try:
+            body = _encode(request)
+        except UnicodeEncodeError:
+            body = _encode(mend(request))
+        headers = target.headers
+        if call.fast and route.fast.headers and not call.without_options:
+            headers = headers | {
+                name: f"{headers[name]},{value}" if name in headers else value
+                for name, value in route.fast.headers.items()
+            }
+        if target.signer:
+            headers = await target.signer.sign(str(target.url), headers, body)
+        # No redirects: they would take the key to another host.
+        return await self.session.post(
+            target.url,
+            data=body,
+            headers=headers,
+            proxy=target.proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=idle),
+        )
+
+
+async def _next_chunk(response: aiohttp.ClientResponse, reader: Reader) -> bytes:
+    try:
+        return await response.content.readany()
+    except aiohttp.ClientError:
+        if reader.whole:
+            return b""  # only the token counts were still to come
+        raise
+
+
+async def _await_close(response: aiohttp.ClientResponse) -> None:
+    """A connection is used again only if its reply was read to the end."""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(CLOSING_SECONDS):
+            await response.content.wait_eof()
+
+
+async def _start_of(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.content.readexactly(MAX_ERROR_BYTES)
+    except asyncio.IncompleteReadError as short:
+        return short.partial
+
+
+def _incomplete(route: Route, response: aiohttp.ClientResponse, reader: Reader, first: bytes) -> Exception:
+    if not reader.events and response.content_type in ("text/html", "application/json"):
+        with suppress(msgspec.DecodeError, KeyError, TypeError):
+            return StreamFailure(msgspec.json.decode(first)["error"])
+        return ModelError(
+            Fault.REFUSED,
+            f"{route.model.ref} answered with {response.content_type} instead of a stream; "
+            f"check the baseUrl and api of {route.endpoint.path}.",
+        )
+    return aiohttp.ClientPayloadError()
+
+
+def _explained(error: Exception, route: Route, idle: float) -> ModelError:
+    ref, endpoint = route.model.ref, route.endpoint
+    address = URL(endpoint.base_url).host_port_subcomponent
+    match error:
+        case StreamFailure():
+            return refusal(route, error.status, error.body, {})
+        case Declined():
+            return ModelError(Fault.REFUSED, f"{ref} declined to answer ({error}); reword it, or start over with /new.")
+        case aiohttp.ClientSSLError():
+            message = f"{ref} has no trusted TLS connection at {address}; check {endpoint.path}.baseUrl."
+            return ModelError(Fault.REFUSED, message)
+        case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
+            message = f"cannot be reached at {address}; check that it is up, and {endpoint.path}.baseUrl"
+        case TimeoutError():
+            message = f"sent nothing for {idle:g} seconds; try again, or raise {endpoint.path}.timeoutSeconds"
+        case aiohttp.ClientError():
+            message = "broke off before its reply was complete; try again"
+        case _:
+            message = f"sent a malformed reply; try again, and if it goes on check {endpoint.path}.api"
+    return ModelError(Fault.TRANSIENT, f"{ref} {message}.")
+
+
+@asynccontextmanager
+async def open_transport() -> AsyncIterator[Transport]:
+    # No cap on connections: `maxConcurrent` limits runs, and each holds one for as long as its model thinks.
+    connector = aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
+        yield Transport(session)

@@ -1,0 +1,105 @@
+"""The built-in providers, as a plugin. With no model configured, the first whose key is set is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+
+from bot.providers.traits import (
+    BEDROCK,
+    COMPLETIONS,
+    GEMINI,
+    MESSAGES,
+    OLLAMA,
+    RESPONSES,
+    ModelFacts,
+    Provider,
+    Traits,
+)
+
+ECHO = "echo"
+BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+
+
+def profile_file(name: str) -> Callable[[ModelFacts], Traits | None]:
+    """Imports a file of profiles only once one of its models is configured."""
+    return lambda facts: import_module(f"bot.providers.profiles.{name}").traits(facts)
+
+
+def register_providers() -> list[Provider]:
+    return [
+        Provider(
+            "anthropic",
+            MESSAGES,
+            "https://api.anthropic.com",
+            ("ANTHROPIC_API_KEY", BEARER_VARIABLE),
+            "claude-sonnet-5-5",
+            profile_file("claude"),
+        ),
+        Provider(
+            "openai",
+            RESPONSES,
+            "https://api.openai.com/v1",
+            ("OPENAI_API_KEY",),
+            "gpt-5.6-terra",
+            profile_file("openai"),
+        ),
+        Provider(
+            "google",
+            GEMINI,
+            "https://generativelanguage.googleapis.com/v1beta",
+            ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            "gemini-3.8-flash",
+            profile_file("gemini"),
+        ),
+        Provider(
+            "openrouter",
+            COMPLETIONS,
+            "https://openrouter.ai/api/v1",
+            ("OPENROUTER_API_KEY",),
+            "deepseek/deepseek-v4-pro",
+            profile_file("openrouter"),
+            "openrouter",
+        ),
+        Provider(
+            "deepseek",
+            COMPLETIONS,
+            "https://api.deepseek.com",
+            ("DEEPSEEK_API_KEY",),
+            "deepseek-v4-pro",
+            profile_file("deepseek"),
+            "deepseek",
+        ),
+        Provider(
+            "zai", COMPLETIONS, "https://api.z.ai/api/paas/v4", ("ZAI_API_KEY",), "glm-5.2", profile_file("zai"), "zai"
+        ),
+        Provider(
+            "moonshot",
+            COMPLETIONS,
+            "https://api.moonshot.ai/v1",
+            ("MOONSHOT_API_KEY",),
+            "kimi-k2.6",
+            profile_file("moonshot"),
+        ),
+        Provider(
+            "kimi", MESSAGES, "https://api.kimi.com/coding", ("KIMI_API_KEY",), "kimi-for-coding", profile_file("kimi")
+        ),
+        Provider(
+            "minimax",
+            MESSAGES,
+            "https://api.minimax.io/anthropic",
+            ("MINIMAX_API_KEY",),
+            "MiniMax-M3",
+            profile_file("minimax"),
+        ),
+        Provider(
+            "amazon-bedrock",
+            BEDROCK,
+            "https://bedrock-runtime.{region}.amazonaws.com",
+            ("AWS_BEARER_TOKEN_BEDROCK",),
+            "global.anthropic.claude-sonnet-5-5",
+            profile_file("claude"),
+        ),
+        Provider("ollama", OLLAMA, "http://127.0.0.1:11434", ("OLLAMA_API_KEY",), traits=profile_file("ollama")),
+        Provider("claude-cli", MESSAGES, traits=profile_file("claude"), runtime="claude-cli"),
+        Provider("openai-codex", RESPONSES, traits=profile_file("openai"), runtime="codex"),
+        Provider(ECHO, ECHO, traits=profile_file("echo")),
+    ]

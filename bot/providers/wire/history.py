@@ -1,0 +1,91 @@
+"""Makes a transcript fit to send to one model, whichever models wrote it."""
+
+import re
+import secrets
+from dataclasses import replace
+
+import msgspec
+
+from bot.core.models import ModelCall, ToolSpec
+from bot.core.transcript import Message, ToolCall
+from bot.providers.routes import Route
+from bot.providers.traits import BEDROCK, Json
+
+PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+NOTHING = "(empty)"  # most protocols refuse a blank message
+
+_decode_object = msgspec.json.Decoder(Json).decode
+
+
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(12)}"
+
+
+def _object(arguments: str) -> Json | None:
+    try:
+        return _decode_object(arguments)
+    except (ValueError, RecursionError):
+        return None
+
+
+def parse_arguments(arguments: str) -> Json:
+    """Broken arguments go back as none: the tool's result has told the model what was wrong."""
+    return _object(arguments) or {}
+
+
+def offered_tools(route: Route, call: ModelCall) -> list[ToolSpec]:
+    return list(call.tools) if route.compat.supports_tools else []
+
+
+def describe_tool(tool: ToolSpec, schema_field: str = "parameters") -> Json:
+    return {"name": tool.name, "description": tool.description, schema_field: dict(tool.parameters)}
+
+
+def history(route: Route, call: ModelCall) -> list[Message]:
+    """The call's messages, in which `reasoning` and `replay` are left only where this model can take them back."""
+    api = route.endpoint.api
+    # Bedrock refuses tool blocks in a request that offers no tools.
+    tools_as_text = not route.compat.supports_tools or (api == BEDROCK and not call.tools)
+    fitted: list[Message] = []
+    used: set[str] = set()
+    renamed: dict[str, str] = {}
+    for message in call.messages:
+        text = message.text
+        if message.role == "user":
+            fitted.append(message if text.strip() else Message("user", NOTHING))
+        elif message.role == "tool" and tools_as_text:
+            fitted.append(Message("user", f"[The tool returned: {text}]"))
+        elif message.role == "tool":
+            call_id = renamed.get(message.call_id, message.call_id)
+            fitted.append(replace(message, text=text if text.strip() else NOTHING, call_id=call_id))
+        elif message.calls and tools_as_text:
+            called = "".join(f"\n[Called {tool.name} with {tool.arguments}]" for tool in message.calls)
+            fitted.append(Message("assistant", (text + called).strip()))
+        elif message.calls or text.strip():
+            own = message.model in route.authors
+            calls = tuple(_fit(tool, own, used) for tool in message.calls)
+            renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}
+            if own and not call.without_replay:
+                replay = message.replay.get(api) if isinstance(message.replay, dict) else None
+                fitted.append(Message("assistant", text, message.reasoning, calls, replay=replay))
+            else:
+                fitted.append(Message("assistant", text, "", calls))
+    return fitted
+
+
+def _fit(tool: ToolCall, own: bool, used: set[str]) -> ToolCall:
+    # A new id depends only on the call's place, so that the prompt's prefix stays the same.
+    keeps_id = own or (PORTABLE_ID.fullmatch(tool.id) and tool.id not in used)
+    call_id = tool.id if keeps_id else f"call_renamed_{len(used)}"
+    used.add(call_id)
+    name = NOT_IN_NAMES.sub("_", tool.name)[:64] or "unnamed"
+    return ToolCall(call_id, name, "{}" if _object(tool.arguments) is None else tool.arguments)
+
+
+def add_turn(turns: list[Json], role: str, parts: list[Json], field: str = "content") -> None:
+    """Adds to a conversation whose roles must alternate."""
+    if turns and turns[-1]["role"] == role:
+        turns[-1][field] += parts
+    else:
+        turns.append({"role": role, field: list(parts)})

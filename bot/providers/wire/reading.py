@@ -1,0 +1,184 @@
+"""What the protocols share in reading a reply."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from bot.core.events import ReasoningDelta, TextDelta, Usage
+from bot.core.models import Completion, ModelCall
+from bot.core.transcript import Message, ToolCall
+from bot.providers.failures import Declined
+from bot.providers.prices import dollars
+from bot.providers.routes import Route
+from bot.providers.traits import Json
+from bot.providers.wire.history import new_call_id
+
+Event = TypeVar("Event")
+Delta = TextDelta | ReasoningDelta
+
+
+def mend(value: Any) -> Any:
+    """Joins the halves of surrogate pairs in JSON data, and replaces any half that is left alone."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {mend(key): mend(item) for key, item in value.items()}
+    return [mend(item) for item in value] if isinstance(value, list) else value
+
+
+@dataclass(slots=True)
+class GrowingCall:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+
+class Reader(ABC):
+    """Takes a reply a network chunk at a time. A subclass fills in the public attributes."""
+
+    def __init__(self, route: Route, call: ModelCall) -> None:
+        self.route, self.call = route, call
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+        self.calls: list[GrowingCall] = []
+        self.tokens_in = self.tokens_out = self.tokens_reasoning = self.tokens_cached = self.tokens_written = 0
+        self.billed: float | None = None  # dollars, where the provider reports them
+        self.served_fast = call.fast and not call.without_options
+        self.events = 0
+        self.whole = False  # the message is complete
+        self.ended = False  # and nothing follows
+        self.cut = False
+        self.declined = ""
+        self._has_surrogates = False
+        self._shown = {TextDelta: 0, ReasoningDelta: 0}
+
+    @abstractmethod
+    def read(self, chunk: bytes) -> None: ...
+
+    def replay(self) -> Any:
+        """What the model needs back with this message, as JSON."""
+        return None
+
+    def feed(self, chunk: bytes) -> list[Delta]:
+        self.read(chunk)
+        return self._deltas()
+
+    def close(self) -> list[Delta]:
+        """The connection has ended."""
+        return self._deltas()
+
+    def _deltas(self) -> list[Delta]:
+        deltas: list[Delta] = []
+        for kind, pieces in ((ReasoningDelta, self.reasoning), (TextDelta, self.text)):
+            if len(pieces) == self._shown[kind]:
+                continue
+            text = "".join(pieces[self._shown[kind] :])
+            self._shown[kind] = len(pieces)
+            if self._has_surrogates:
+                if not self.whole and "\ud800" <= text[-1:] <= "\udbff":
+                    last = next(at for at in range(len(pieces) - 1, -1, -1) if pieces[at])
+                    pieces[last:] = [pieces[last][:-1], text[-1]]
+                    self._shown[kind], text = len(pieces) - 1, text[:-1]
+                text = mend(text)
+            if text:
+                deltas.append(kind(text))
+        return deltas
+
+    def completion(self) -> Completion:
+        route = self.route
+        calls = [[call.id or new_call_id(), call.name, "".join(call.arguments) or "{}"] for call in self.calls]
+        parts: list[Any] = ["".join(self.text), "".join(self.reasoning), calls, self.replay()]
+        text, reasoning, calls, replay = mend(parts) if self._has_surrogates else parts
+        if self.declined and not (text.strip() or calls):
+            raise Declined(self.declined)
+        message = Message(
+            "assistant",
+            text,
+            reasoning,
+            tuple(ToolCall(*call) for call in calls),
+            model=route.model.ref,
+            replay={route.endpoint.api: replay} if replay else None,
+        )
+        price = self.billed or 0.0
+        if self.billed is None and route.cost:
+            price = dollars(route.cost, self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
+            price *= route.fast.price_factor if self.served_fast else 1
+        usage = Usage(self.tokens_in, self.tokens_out, self.tokens_reasoning, self.tokens_cached, price)
+        return Completion(message, usage, self.cut)
+
+
+class JsonReader(Reader, Generic[Event]):
+    decoder: ClassVar[msgspec.json.Decoder[Any]]
+
+    @abstractmethod
+    def handle(self, event: Event) -> None: ...
+
+    def take(self, payloads: Iterable[bytes]) -> None:
+        decode, handle = self.decoder.decode, self.handle
+        for payload in payloads:
+            try:
+                event = decode(payload)
+            except msgspec.DecodeError:
+                if payload.strip() == b"[DONE]":
+                    self.whole = self.ended = bool(self.events)
+                    return
+                # msgspec refuses half of a surrogate pair, which some servers split between two events.
+                event = msgspec.convert(json.loads(payload), self.decoder.type)
+                self._has_surrogates = True
+            self.events += 1
+            handle(event)
+
+
+class LineReader(JsonReader[Event]):
+    """One JSON object a line."""
+
+    def __init__(self, route: Route, call: ModelCall) -> None:
+        super().__init__(route, call)
+        self._unfinished: list[bytes] = []
+
+    def payloads(self, lines: list[bytes]) -> Iterable[bytes]:
+        return filter(bytes.strip, lines)
+
+    def read(self, chunk: bytes) -> None:
+        self._unfinished.append(chunk)
+        if b"\n" in chunk:
+            lines = b"".join(self._unfinished).split(b"\n")
+            rest = lines.pop()
+            self._unfinished = [rest] if rest else []
+            self.take(self.payloads(lines))
+
+    def close(self) -> list[Delta]:
+        self.read(b"\n\n")
+        return super().close()
+
+
+class EventReader(LineReader[Event]):
+    """Server-sent events, each with a JSON object for data."""
+
+    def __init__(self, route: Route, call: ModelCall) -> None:
+        super().__init__(route, call)
+        self._data: list[bytes] = []
+
+    def payloads(self, lines: list[bytes]) -> Iterable[bytes]:
+        payloads, data = [], self._data
+        for line in lines:
+            if line.startswith(b"data:"):
+                data.append(line[5:])
+            elif data and line in (b"", b"\r"):
+                payloads.append(b"\n".join(data))
+                data.clear()
+        return filter(bytes.strip, payloads)
+
+
+@dataclass(frozen=True, slots=True)
+class Wire:
+    """A protocol."""
+
+    path: Callable[[str, Route], str]  # from the path of the provider's baseUrl
+    request: Callable[[Route, ModelCall], Json]
+    reader: Callable[[Route, ModelCall], Reader]
+    headers: Mapping[str, str] = field(default_factory=dict)
