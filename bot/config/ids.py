@@ -12,8 +12,8 @@ PLATFORMS: tuple[Platform, ...] = get_args(Platform)
 PREFIXES = {"telegram": "telegram", "tg": "telegram", "discord": "discord"}
 SENDER = re.compile(r"(?:(telegram|tg|discord): *)?(?:(?:user|role): *)?(?:([1-9][0-9]*|\*)|<@[!&]?([1-9][0-9]*)>)")
 NOT_A_SENDER = (
-    "is not a person's numeric id. Names can change hands, so only ids count: "
-    "/whoami shows one, and so does the bot's pairing message."
+    "is not the numeric id of a person or a role. Names can change hands, so only ids count. "
+    "/whoami and the pairing message show a person's; Discord's Developer Mode copies any."
 )
 
 

@@ -46,7 +46,7 @@ def _refuse_repeated_keys(text: str) -> None:
         elif token[0] == "}":
             objects.pop()
         elif token[2]:
-            key = token[1].strip("\"'")
+            key = token[1][1:-1] if token[1][0] in "\"'" else token[1]
             if key in objects[-1]:
                 raise ValueError(f'{_place(text, token.start())}: "{key}" is already in this object. Merge the two.')
             objects[-1].add(key)
