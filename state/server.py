@@ -44,7 +44,7 @@ class PrivateRedis:
 
     def ensure_running(self) -> None:
         """Restarts a server that died, and waits while it loads its data, so that damaged data is reported."""
-        self._ensure(self._has_loaded)
+        self._ensure(lambda: self._left or self._has_loaded())
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

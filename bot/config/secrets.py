@@ -11,6 +11,7 @@ from bot.config.schema import Config
 
 SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)$|^AWS_BEARER_TOKEN_")
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+RANDOM_TEXT = re.compile(r"[A-Za-z0-9]{20}|[0-9a-f-]{32}")
 
 
 def find_secrets(config: Config, env: Mapping[str, str]) -> frozenset[str]:
@@ -24,8 +25,10 @@ def _within(value: Any, key: str = "") -> Iterator[str]:
     elif isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, dict) and key == "headers":
-        for text in (_plain(item) for name, item in value.items() if SECRET_HEADER.search(name)):
-            yield from (text, text.rpartition(" ")[2])  # a token may turn up without its "Bearer"
+        for name, item in value.items():
+            text = _plain(item)
+            if SECRET_HEADER.search(name) or RANDOM_TEXT.search(text):
+                yield from (text, text.rpartition(" ")[2])  # a token may turn up without its "Bearer"
     elif isinstance(value, BaseModel | dict):
         for name, item in dict(value).items():
             yield from _within(item, name)

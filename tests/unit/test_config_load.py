@@ -118,6 +118,12 @@ def test_secrets_are_collected(load):
     assert setup.secrets == {"key", "narrow", "p%40ss", "p@ss", "sk", "t"}
 
 
+def test_only_headers_that_look_secret_are_secrets(load):
+    headers = {"Authorization": "Bearer abc", "X-Gateway": "f3" * 16, "X-Title": "My chat bot"}
+    setup = load(json.dumps({"models": {"providers": {"p": {"headers": headers}}}}))
+    assert setup.secrets == {"Bearer abc", "abc", "f3" * 16}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
