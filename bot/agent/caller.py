@@ -41,6 +41,7 @@ class Caller:
         self._started = time.monotonic()
         self._route = self._route_to(run.model)
         self._tried = {run.model.ref}
+        self._told_of_hiding = False
 
     @property
     def model(self) -> Model:
@@ -69,9 +70,9 @@ class Caller:
             if (seconds := _backoff(error, retries, fallback is not None)) is not None:
                 retries += 1
                 await asyncio.sleep(seconds)
-            elif error.fault is Fault.CONTEXT and not shrunk and self._context.size > self._context.least_size:
+            elif error.fault is Fault.CONTEXT and not shrunk and self._context.can_shrink:
                 shrunk = True
-                route.budget = max(self._context.least_size, min(route.budget, self._context.size) * 2 // 3)
+                route.budget = min(route.budget, self._context.size) * 2 // 3
             elif error.fault is Fault.REPLAY and not route.without_replay:
                 route.without_replay = True
             elif error.fault is Fault.PARAMETER and not route.without_options:
@@ -100,13 +101,19 @@ class Caller:
         context, budget = self._context, self._route.budget
         if context.size <= budget:
             return
-        if self.model is self._run.model and context.least_size <= budget:
+        if self.model is self._run.model and context.fixed_size + context.prompt_size <= context.halfway(budget):
             async with aclosing(compact(context, budget, self.model, self._catalog)) as events:
                 async for event in events:
                     yield event
         else:
             # Neither a fallback's small window nor one oversized message is a reason to shorten what is stored.
+            size = context.size
             context.hide_oldest(context.oldest_beyond(budget))
+            if context.size < size and not self._told_of_hiding:
+                self._told_of_hiding = True
+                yield Notice(
+                    f"{self.model.ref} has no room for the whole conversation, so this answer misses its start."
+                )
         if context.size > budget:
             context.shorten_outputs(budget)
 
@@ -123,10 +130,11 @@ class Caller:
             without_replay=route.without_replay,
             without_options=route.without_options,
         )
-        tags = TagFilter()
+        tags, streamed = TagFilter(), False
         async with aclosing(self._catalog.stream(call)) as events:
             async for event in events:
                 if isinstance(event, TextDelta):
+                    streamed = True
                     for delta in tags.feed(event.text):
                         yield delta
                 elif isinstance(event, ReasoningDelta):
@@ -134,7 +142,8 @@ class Caller:
                 else:
                     completion = event
         message, usage = completion.message, completion.usage
-        for delta in tags.finish(whole=not (completion.cut or message.calls)):
+        last = [] if streamed else tags.feed(message.text)
+        for delta in last + tags.finish(whole=not (completion.cut or message.calls)):
             yield delta
         yield Spent(usage, context=(usage.input or context.size) + usage.output)
         reasoning = "\n\n".join(filter(None, (message.reasoning, tags.reasoning)))

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from bot.agent.context import Context, clip, count_tokens, input_budget
+from bot.agent.context import Context, clip, count_tokens
 from bot.agent.tags import TagFilter
 from bot.core.events import AgentEvent, Compacted, Notice, Spent
 from bot.core.models import Catalog, Completion, Model, ModelCall, ModelError
@@ -25,12 +25,11 @@ TOOL_OUTPUT_TOKENS = 200
 
 
 async def compact(context: Context, budget: int, model: Model, catalog: Catalog) -> AsyncGenerator[AgentEvent, None]:
-    """Frees half of the budget at once, so that the prefix which providers cache then lasts many turns."""
-    count = context.oldest_beyond(budget // 2)
+    count = context.oldest_beyond(context.halfway(budget))
     if not count:
         return
-    length = min(MOST_SUMMARY_TOKENS, budget // 8)
-    transcript = write_out(context.history[:count], min(budget, input_budget(model)) * 7 // 8)
+    length = min(MOST_SUMMARY_TOKENS, (budget - context.fixed_size) // 8)
+    transcript = write_out(context.history[:count], budget * 7 // 8)
     instructions = INSTRUCTIONS.format(words=length // 3)
     call = ModelCall(model, instructions, [Message("user", transcript)], (), model.profile.remap("off"))
     summary: Exchange = []

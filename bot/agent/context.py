@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bot.core.models import Model, ToolSpec
+from bot.core.runs import Run
 from bot.core.transcript import Exchange, Message
 
 BYTES_PER_TOKEN = 3  # prose has about four; code, numbers and other scripts have fewer
@@ -33,13 +34,18 @@ def tool_output_limit(model: Model) -> int:
     return max(500, min(MOST_TOOL_OUTPUT_CHARS, input_budget(model)))
 
 
-def missing_results(exchange: Exchange) -> list[Message]:
+def missing_results(exchange: Sequence[Message]) -> list[Message]:
     """Stand-ins for the results that an interrupted exchange lacks. Only its last step can lack any."""
     for answered, message in enumerate(reversed(exchange)):
         if message.role != "tool":
             unanswered = message.calls[answered:]
             return [Message("tool", UNKNOWN_OUTCOME, call_id=call.id, failed=True) for call in unanswered]
     return []
+
+
+def opening_messages(run: Run) -> list[Message]:
+    """What a run records first. One that is taken over has its user's message, but may lack results."""
+    return missing_results(run.progress) if run.progress else [Message("user", run.turn.prompt)]
 
 
 def sendable(exchange: Exchange) -> Exchange:
@@ -68,7 +74,7 @@ class Context:
         self.system, self.tools, self.current = system, tools, current
         self.history = [sendable(exchange) for exchange in history]
         self._sizes = [_size(exchange) for exchange in self.history]
-        self._fixed = count_tokens(system) + sum(count_tokens(f"{t.description}{t.parameters}") for t in tools)
+        self.fixed_size = count_tokens(system) + sum(count_tokens(f"{t.description}{t.parameters}") for t in tools)
 
     @property
     def messages(self) -> list[Message]:
@@ -76,12 +82,19 @@ class Context:
 
     @property
     def size(self) -> int:
-        return self._fixed + sum(self._sizes) + _size(self.current)
+        return self.fixed_size + sum(self._sizes) + _size(self.current)
 
     @property
-    def least_size(self) -> int:
-        """What cannot be given up: the system prompt, the tools and the user's message."""
-        return self._fixed + _size(self.current[:1])
+    def prompt_size(self) -> int:
+        return _size(self.current[:1])
+
+    @property
+    def can_shrink(self) -> bool:
+        return any(self._sizes) or len(self.current) > 1
+
+    def halfway(self, budget: int) -> int:
+        """The size to shrink to. A big step lets the prefix that providers cache last for many calls."""
+        return (self.fixed_size + budget) // 2
 
     def oldest_beyond(self, budget: int) -> int:
         """How many of the oldest exchanges have to go for the rest to fit."""
@@ -104,7 +117,7 @@ class Context:
     def shorten_outputs(self, budget: int) -> None:
         """Gives up this turn's tool outputs, oldest first. The newest step's are clipped, since none was seen yet."""
         newest = max((at for at, message in enumerate(self.current) if message.calls), default=0)
-        excess = self.size - budget // 2
+        excess = self.size - self.halfway(budget)
         for at, message in enumerate(self.current[:newest]):
             if message.role == "tool" and excess > 0:
                 self.current[at] = replace(message, text=REMOVED_OUTPUT)

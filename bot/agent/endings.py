@@ -14,3 +14,9 @@ def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
     if cut:
         raise RunFailed(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
     raise RunFailed(f"{model.ref} returned an empty reply, so send your message again or try another /model.")
+
+
+def too_many_steps(limit: int) -> RunFailed:
+    return RunFailed(
+        f"The run reached its limit of {limit} tool steps, so ask it to continue or raise agents.defaults.maxToolSteps."
+    )

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 
 from bot.agent.caller import Caller
-from bot.agent.context import Context, missing_results, tool_output_limit
-from bot.agent.endings import ending
+from bot.agent.context import Context, opening_messages, tool_output_limit
+from bot.agent.endings import ending, too_many_steps
 from bot.agent.persona import Persona
 from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent, Checkpoint, Recorded, Restart, ToolStarted
@@ -19,7 +19,7 @@ from bot.tools.toolbox import Invocation, invoke
 
 async def run_loop(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerator[AgentEvent, None]:
     current = list(run.progress)
-    for message in missing_results(current) if current else [Message("user", run.turn.prompt)]:
+    for message in opening_messages(run):
         yield _record(current, message)
     context = Context(persona.prompt.text(run.room_prompt), persona.toolbox.offered(run.rights), run.history, current)
     caller = Caller(run, persona, catalog, context)
@@ -42,10 +42,7 @@ async def run_loop(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerat
         if message.text:
             yield Restart()
         if steps >= persona.defaults.max_tool_steps:
-            raise RunFailed(
-                f"The run reached its limit of {steps} tool steps, so ask it to continue "
-                "or raise agents.defaults.maxToolSteps."
-            )
+            raise too_many_steps(steps)
         steps += 1
         yield _record(current, message)
         invocations = [persona.toolbox.prepare(call, run.rights) for call in message.calls]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.agent.prompt import SystemPrompt
 from bot.config.agents import AgentDefaults
-from bot.config.models import ModelParams
+from bot.config.models import ModelEntry, ModelParams
 from bot.config.schema import Setup
 from bot.core.models import Model
 from bot.core.redaction import Redactor
@@ -22,13 +22,15 @@ class Persona:
     toolbox: Toolbox
     redact: Redactor
 
+    def params(self, model: Model) -> ModelParams:
+        entries = (entry for ref, entry in self.defaults.models.items() if ref.lower() == model.ref.lower())
+        return (next(entries, None) or ModelEntry()).params
+
     def is_fast(self, host: Host, model: Model, run_started: float) -> bool:
         mode = host.setting("fast")
         if mode != "auto":
             return mode == "on"
-        entries = (entry for ref, entry in self.defaults.models.items() if ref.lower() == model.ref.lower())
-        params = next((entry.params for entry in entries), None) or ModelParams()
-        return time.monotonic() - run_started < params.fast_auto_on_seconds
+        return time.monotonic() - run_started < self.params(model).fast_auto_on_seconds
 
 
 def load_persona(setup: Setup, agent: str) -> Persona:

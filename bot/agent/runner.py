@@ -1,26 +1,46 @@
 """The agent's entry point: gives each run to the runtime that its model names."""
 
 from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
 
 from bot.agent.loop import run_loop
-from bot.agent.persona import load_persona
+from bot.agent.persona import Persona, load_persona
 from bot.config.schema import Setup
 from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent
 from bot.core.models import Catalog
 from bot.core.runs import Run
 
+if TYPE_CHECKING:
+    from bot.agent.runtimes.child import Launcher
+
 
 class Agent:
     def __init__(self, setup: Setup, catalog: Catalog) -> None:
         self._setup, self._catalog = setup, catalog
         self._personas = {agent: load_persona(setup, agent) for agent in setup.config.agents.entries}
+        self._launcher: Launcher | None = None
 
     def run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:
         persona = self._personas.get(run.turn.agent)
         if persona is None:
             raise RunFailed(f'The agent "{run.turn.agent}" is no longer configured, so send your message again.')
-        return run_loop(run, persona, self._catalog)
+        if run.model.runtime == "embedded":
+            return run_loop(run, persona, self._catalog)
+        return self._run_program(run, persona)
 
     async def close(self) -> None:
-        """Call it once every run has ended."""
+        """Ends any child process that a run has left behind."""
+        if self._launcher:
+            await self._launcher.close()
+
+    def _run_program(self, run: Run, persona: Persona) -> AsyncGenerator[AgentEvent, None]:
+        from bot.agent.runtimes.child import Launcher
+        from bot.agent.runtimes.relay import Relay
+
+        if run.model.runtime == "codex":
+            from bot.agent.runtimes.codex import run_turn
+        else:
+            from bot.agent.runtimes.claude_cli import run_turn
+        self._launcher = self._launcher or Launcher(self._setup.env, persona.redact)
+        return run_turn(Relay(run, persona), self._launcher)

@@ -11,6 +11,7 @@ from bot.config.agents import ToolPolicy
 from bot.core.events import ToolFinished, ToolSummary
 from bot.core.messages import Rights
 from bot.core.models import ToolSpec
+from bot.core.redaction import Redactor
 from bot.core.transcript import ToolCall
 from bot.tools.read import READ
 from bot.tools.tool import AnyTool, ToolContext, ToolError
@@ -46,7 +47,11 @@ class Toolbox:
     """One agent's tools."""
 
     def __init__(self, tools: Iterable[AnyTool], *policies: ToolPolicy) -> None:
-        self._tools = {tool.spec.name: tool for tool in tools if all(_permits(p, tool.spec.name) for p in policies)}
+        self._policies = policies
+        self._tools = {tool.spec.name: tool for tool in tools if self.permits(tool.spec.name)}
+
+    def permits(self, name: str) -> bool:
+        return all(_permits(policy, name) for policy in self._policies)
 
     def offered(self, rights: Rights) -> list[ToolSpec]:
         return [tool.spec for tool in self._tools.values() if rights >= tool.rights]
@@ -67,15 +72,20 @@ class Toolbox:
 
 
 async def invoke(invocation: Invocation, context: ToolContext) -> ToolFinished:
-    """Every failure becomes output for the model, redacted and then cut to size."""
+    """Every failure becomes output for the model."""
     try:
         output, failed = await _run(invocation, context), False
     except ToolError as error:
         output, failed = str(error), True
-    output = context.redact(output)
-    if len(output) > context.max_chars:
-        output = f"{output[: context.max_chars]}\n[{len(output) - context.max_chars:,} more characters were cut.]"
-    return ToolFinished(invocation.summary, output or "[No output.]", failed)
+    return ToolFinished(invocation.summary, admit_output(output, context.redact, context.max_chars), failed)
+
+
+def admit_output(output: str, redact: Redactor, max_chars: int) -> str:
+    """Redacts first, because a cut could leave the start of a secret that no longer matches."""
+    output = redact(output)
+    if len(output) > max_chars:
+        return f"{output[:max_chars]}\n[{len(output) - max_chars:,} more characters were cut.]"
+    return output or "[No output.]"
 
 
 async def _run(invocation: Invocation, context: ToolContext) -> str:

@@ -1,0 +1,156 @@
+"""A child process that speaks JSON lines, in a process group that ends with it."""
+
+import asyncio
+import logging
+import os
+import shutil
+import signal
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+
+from bot.core.errors import RunFailed
+from bot.core.redaction import Redactor
+from bot.tools.environment import without_secrets
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+
+LONGEST_LINE = 64 << 20
+STDERR_BYTES_KEPT = 64 << 10
+GRACE_SECONDS = 2
+LONGEST_REASON = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    name: str
+    package: str  # on npm
+    own_keys: tuple[str, ...]  # the only secrets that its environment may hold
+
+
+class Child(asyncio.SubprocessProtocol):
+    def __init__(self, name: str, redact: Redactor) -> None:
+        self._name, self._redact = name, redact
+        self._stdout = asyncio.StreamReader(LONGEST_LINE)
+        self._stderr = b""
+        self._exited = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._process = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._process.get_pipe_transport(0))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            self._stdout.feed_data(data)
+        else:
+            self._stderr = (self._stderr + data)[-STDERR_BYTES_KEPT:]
+
+    def process_exited(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._exited.set()
+        # A descendant that left the group may still hold the pipes open.
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._process.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stdout.feed_eof()
+
+    def write(self, data: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
+
+    def send(self, message: Json) -> None:
+        self.write(msgspec.json.encode(message) + b"\n")
+
+    def end_input(self) -> None:
+        self._stdin.close()
+
+    async def receive(self) -> Json:
+        """The next JSON object that the child prints. Raises RunFailed if it ends first."""
+        while line := await self._read_line():
+            try:
+                return msgspec.json.decode(line, type=Json)
+            except ValueError:
+                log.debug("%s printed a line that is not a JSON object", self._name)
+        code = self._process.get_returncode() or 0
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        last_words = self._redact(self._stderr.decode(errors="replace")).strip().rpartition("\n")[2]
+        raise self.failure(f"it {how} before it answered" + (f" ({last_words})" if last_words else ""))
+
+    def failure(self, reason: str) -> RunFailed:
+        reason = " ".join(self._redact(reason).split())[:LONGEST_REASON].rstrip(".")
+        return RunFailed(f"{self._name} failed: {reason}; try again, or check that `{self._name}` works on the host.")
+
+    async def finish(self) -> None:
+        """Lets the child save its session and leave by itself."""
+        self.end_input()
+        await self._wait()
+
+    async def end(self) -> None:
+        try:
+            # The programs start tools in groups of their own, and end those when they are asked to stop.
+            self._signal(signal.SIGTERM)
+            await self._wait()
+        finally:
+            self._signal(signal.SIGKILL)
+        await self._exited.wait()
+        self._process.close()
+
+    async def _read_line(self) -> bytes:
+        try:
+            return await self._stdout.readline()
+        except ValueError:
+            raise self.failure(f"it printed a line of more than {LONGEST_LINE >> 20} MB") from None
+
+    async def _wait(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GRACE_SECONDS):
+                await self._exited.wait()
+
+    def _signal(self, number: int) -> None:
+        if not self._exited.is_set():
+            # macOS refuses a signal to a group that has only zombies left.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.get_pid(), number)
+
+
+class Launcher:
+    def __init__(self, env: Mapping[str, str], redact: Redactor) -> None:
+        self._env, self._redact = env, redact
+        self._running: set[Child] = set()
+
+    def environment(self, program: Program) -> dict[str, str]:
+        return without_secrets(self._env, self._redact, program.own_keys)
+
+    @asynccontextmanager
+    async def launch(
+        self, program: Program, arguments: Sequence[str], env: Mapping[str, str], folder: Path
+    ) -> AsyncIterator[Child]:
+        path = shutil.which(program.name, path=env.get("PATH"))
+        if path is None:
+            raise RunFailed(f"{program.name} is not on the PATH, so install it with: npm install -g {program.package}")
+        child = Child(program.name, self._redact)
+        try:
+            await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: child, path, *arguments, env=env, cwd=folder, start_new_session=True
+            )
+        except OSError as error:
+            raise child.failure(f"it could not be started in {folder} ({error.strerror})") from error
+        self._running.add(child)
+        try:
+            yield child
+        except (AttributeError, KeyError, TypeError) as error:
+            log.exception("%s printed an event of an unknown shape", program.name)
+            raise child.failure("it printed something that this version of Mullbot cannot read") from error
+        finally:
+            self._running.discard(child)
+            await child.end()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(child.end() for child in self._running))

@@ -1,0 +1,184 @@
+"""The `claude-cli` runtime: one `claude -p` process for each turn."""
+
+import re
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from bot.agent.runtimes.child import Child, Json, Launcher, Program
+from bot.agent.runtimes.relay import Events, Relay
+from bot.core.events import AgentEvent, Spent, ToolSummary, Usage
+from bot.tools.commands import summarize_command
+
+CLAUDE = Program(
+    "claude", "@anthropic-ai/claude-code", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+)
+STREAMING = ("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages")
+# Any other word only draws a warning, and the program's default then applies.
+EFFORTS = {"minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "xhigh", "max": "max"}
+# Claude 4.5 and older ignore the effort, and take a budget from the environment.
+TAKES_BUDGET = re.compile(r"claude-(?:3-|\w+-4(?:-[015])?(?:-\d{8})?$)")
+BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+COUNTERPARTS = {
+    "read": "Read,Glob,Grep",
+    "write": "Write",
+    "edit": "Edit,NotebookEdit",
+    "exec": "Bash,PowerShell,Monitor",
+    "web_fetch": "WebFetch",
+}
+SUMMARIES = {
+    "Read": ("📖", "file_path"),
+    "Write": ("✍️", "file_path"),
+    "Edit": ("📝", "file_path"),
+    "Glob": ("🔎", "pattern"),
+    "Grep": ("🔎", "pattern"),
+    "WebSearch": ("🔎", "query"),
+    "WebFetch": ("📄", "url"),
+}
+
+
+class SessionLost(Exception):
+    """The program no longer has the session that it was asked to resume."""
+
+
+async def run_turn(relay: Relay, launcher: Launcher) -> AsyncGenerator[AgentEvent, None]:
+    for event in relay.opening():
+        yield event
+    while True:
+        try:
+            async with aclosing(_converse(relay, launcher)) as events:
+                async for event in events:
+                    yield event
+            return
+        except SessionLost:
+            relay.handle = {}
+
+
+async def _converse(relay: Relay, launcher: Launcher) -> AsyncGenerator[AgentEvent, None]:
+    # A file, because every user of the host can read a command line.
+    with tempfile.NamedTemporaryFile(prefix="mullbot-prompt-") as system:
+        system.write(relay.persona.prompt.text(relay.run.room_prompt).encode())
+        system.flush()
+        arguments, env = _arguments(relay, system.name), _environment(relay, launcher.environment(CLAUDE))
+        async with launcher.launch(CLAUDE, arguments, env, relay.persona.workspace) as child:
+            prompt, reader = relay.prompt(), Reader(relay, child)
+            # A leading slash would run one of the program's own commands, such as /effort or /clear.
+            child.write((f"Message: {prompt}" if prompt.lstrip().startswith("/") else prompt).encode())
+            child.end_input()
+            while not reader.done:
+                for event in reader.read(await child.receive()):
+                    yield event
+            await child.finish()
+    for event in relay.closing(reader.cut):
+        yield event
+
+
+def _arguments(relay: Relay, system_file: str) -> list[str]:
+    arguments = [*STREAMING, "--model", relay.model_id, "--append-system-prompt-file", system_file]
+    if relay.thinking != "off":
+        arguments += ("--thinking-display", "summarized")
+    if relay.thinking in EFFORTS:
+        arguments += ("--effort", EFFORTS[relay.thinking])
+    if relay.handle:
+        arguments += ("--resume", relay.handle["session"])
+    if withheld := [theirs for ours, theirs in COUNTERPARTS.items() if relay.withholds(ours)]:
+        arguments += ("--disallowedTools", ",".join(withheld))
+    return arguments
+
+
+def _environment(relay: Relay, env: dict[str, str]) -> dict[str, str]:
+    # Either one would overrule the level that was confirmed in the chat.
+    env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)
+    env.pop("MAX_THINKING_TOKENS", None)
+    if relay.thinking == "off":
+        env["MAX_THINKING_TOKENS"] = "0"
+    elif relay.thinking in BUDGETS and TAKES_BUDGET.match(relay.model_id):
+        env["MAX_THINKING_TOKENS"] = str(BUDGETS[relay.thinking])
+    return env
+
+
+class Reader:
+    """Turns the program's lines into events."""
+
+    def __init__(self, relay: Relay, child: Child) -> None:
+        self._relay, self._child = relay, child
+        self.done = self.cut = False
+        self._opened = self._in_message = False
+        self._last_call: Json = {}
+
+    def read(self, line: Json) -> Events:
+        if line.get("parent_tool_use_id"):
+            return  # a sub-agent's
+        match line.get("type"):
+            case "system" if line.get("subtype") == "init":
+                self._opened = True
+                self._relay.handle["session"] = line["session_id"]
+            case "stream_event":
+                yield from self._stream_event(line["event"])
+            case "assistant":
+                for block in _blocks(line["message"]["content"], "tool_use"):
+                    name, arguments = block["name"], block["input"]
+                    yield from self._relay.tool_started(block["id"], name, arguments, _summary(name, arguments))
+            case "user":
+                for block in _blocks(line["message"]["content"], "tool_result"):
+                    output, failed = _text(block.get("content")), bool(block.get("is_error"))
+                    yield from self._relay.tool_finished(block["tool_use_id"], output, failed)
+            case "result":
+                yield from self._result(line)
+
+    def _stream_event(self, event: Json) -> Events:
+        match event.get("type"):
+            case "message_start":
+                self._in_message = True
+                self._last_call = dict(event["message"].get("usage") or {})
+                if not self.cut:  # the program asks for the rest of a cut answer by itself
+                    yield from self._relay.new_message()
+            case "content_block_start" if event["content_block"]["type"] == "thinking":
+                yield from self._relay.new_thought()
+            case "content_block_delta":
+                yield from self._relay.reasoning(event["delta"].get("thinking", ""))
+                yield from self._relay.text(event["delta"].get("text", ""))
+            case "message_delta":
+                self._in_message = False
+                self._last_call["output_tokens"] = (event.get("usage") or {}).get("output_tokens")
+                self.cut = event["delta"].get("stop_reason") == "max_tokens"
+
+    def _result(self, line: Json) -> Events:
+        relay, self.done = self._relay, True
+        if line.get("is_error") and relay.handle and not self._opened:
+            raise SessionLost
+        # The tokens are this turn's, but the cost is the whole session's.
+        earlier, relay.handle["dollars"] = relay.handle.get("dollars", 0), line.get("total_cost_usd") or 0
+        last_call = _usage(self._last_call)
+        usage = _usage(line.get("usage") or {}, max(0, relay.handle["dollars"] - earlier))
+        yield Spent(usage, context=last_call.input + last_call.output)
+        if line.get("is_error"):
+            raise self._child.failure(line.get("result") or " ".join(line.get("errors") or ["no reason was given"]))
+        # After a broken stream the program asks again without streaming, and only the result has that answer.
+        if self._in_message:
+            yield from relay.new_message()
+        if not relay.has_text:
+            yield from relay.text(line.get("result") or "")
+
+
+def _blocks(content: Any, kind: str) -> list[Json]:
+    return [block for block in content if block.get("type") == kind] if isinstance(content, list) else []
+
+
+def _text(content: Any) -> str:
+    return content if isinstance(content, str) else "\n".join(block["text"] for block in _blocks(content, "text"))
+
+
+def _usage(counts: Json, dollars: float = 0) -> Usage:
+    cached = counts.get("cache_read_input_tokens") or 0
+    sent = (counts.get("input_tokens") or 0) + (counts.get("cache_creation_input_tokens") or 0) + cached
+    reasoning = (counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0
+    return Usage(sent, counts.get("output_tokens") or 0, reasoning, cached, dollars)
+
+
+def _summary(name: str, arguments: Json) -> ToolSummary:
+    if name == "Bash":
+        return summarize_command(str(arguments.get("command", "")))
+    emoji, key = SUMMARIES.get(name, ("🧩", "description"))
+    return ToolSummary(emoji, name, str(arguments.get(key, "")))

@@ -1,0 +1,141 @@
+"""What the CLI runtimes share: a program runs the loop, and its progress is relayed as the agent's events."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from bot.agent.compaction import write_out
+from bot.agent.context import input_budget, missing_results, opening_messages, sendable, tool_output_limit
+from bot.agent.endings import ending, too_many_steps
+from bot.agent.persona import Persona
+from bot.agent.tags import TagFilter
+from bot.core.events import (
+    AgentEvent,
+    Checkpoint,
+    ReasoningDelta,
+    Recorded,
+    Restart,
+    ToolFinished,
+    ToolStarted,
+    ToolSummary,
+)
+from bot.core.runs import Run
+from bot.core.transcript import Message, ToolCall
+from bot.tools.toolbox import admit_output
+
+CONTINUE = (
+    "Your work on my last message was interrupted. Any tool call without a result may or may not have taken effect: "
+    "check before you repeat one, then finish."
+)
+EARLIER = "Our conversation so far, for context:\n\n<conversation>\n{transcript}\n</conversation>\n\n{prompt}"
+
+Events = Iterator[AgentEvent]
+
+
+class Relay:
+    def __init__(self, run: Run, persona: Persona) -> None:
+        self.run, self.persona = run, persona
+        self.model_id = run.model.ref.partition("/")[2]
+        self.thinking = run.model.profile.remap(run.turn.thinking)
+        self.started = time.monotonic()
+        # One model can be reached through two runtimes, and neither can read the other's replay.
+        self._author = f"{run.model.ref}@{run.model.runtime}"
+        self.handle: dict[str, Any] = self._stored_handle()  # what the program needs to resume its session
+        self._tags, self.has_text = TagFilter(), False
+        self._reasoning: list[str] = []
+        self._steps = 0
+        self._running: dict[str, ToolSummary] = {}
+        self._unrecorded: deque[Message] = deque()  # the first one is recorded, and waits for its result
+        self._results: dict[str, Message] = {}
+
+    def opening(self) -> Events:
+        return map(Recorded, opening_messages(self.run))
+
+    def prompt(self) -> str:
+        """What to say to the program. Without a session to resume, that includes the conversation so far."""
+        prompt = CONTINUE if self.run.progress else self.run.turn.prompt
+        if self.handle:
+            return prompt
+        past = [sendable(list(exchange)) for exchange in (*self.run.history, self.run.progress)]
+        transcript = write_out(past, input_budget(self.run.model) // 2)
+        return EARLIER.format(transcript=transcript, prompt=prompt) if transcript else prompt
+
+    def withholds(self, tool: str) -> bool:
+        """Whether the program has to do without its counterpart of one of Mullbot's tools."""
+        return not self.persona.toolbox.permits(tool) or (tool == "exec" and self.run.host.setting("elevated") == "off")
+
+    def text(self, delta: str) -> Events:
+        self.has_text |= bool(delta)
+        yield from self._tags.feed(delta)
+
+    def reasoning(self, delta: str) -> Events:
+        if delta:
+            self._reasoning.append(delta)
+            yield ReasoningDelta(delta)
+
+    def new_thought(self) -> Events:
+        yield from self.reasoning("\n\n" if self._reasoning else "")
+
+    def new_message(self) -> Events:
+        """The text so far was not the answer."""
+        yield from self._tags.finish(whole=False)
+        if self._tags.text:
+            yield Restart()
+        if self._tags.reasoning:
+            self._reasoning.append(f"\n\n{self._tags.reasoning}")
+        self._tags, self.has_text = TagFilter(), False
+
+    def tool_started(self, call_id: str, name: str, arguments: object, summary: ToolSummary) -> Events:
+        if not self._running:
+            if self._steps >= self.persona.defaults.max_tool_steps:
+                raise too_many_steps(self._steps)
+            self._steps += 1
+        call = ToolCall(call_id, name, self.persona.redact(msgspec.json.encode(arguments).decode()))
+        yield from self.new_message()
+        self._running[call_id] = summary
+        # Calls overlap and end in any order, but a transcript needs each result right after its call.
+        self._unrecorded.append(replace(self._message(""), calls=(call,)))
+        if len(self._unrecorded) == 1:
+            yield Recorded(self._unrecorded[0])
+        yield ToolStarted(summary)
+        yield Checkpoint()
+
+    def tool_finished(self, call_id: str, output: str, failed: bool) -> Events:
+        if (summary := self._running.pop(call_id, None)) is None:
+            return
+        output = admit_output(output, self.persona.redact, tool_output_limit(self.run.model))
+        yield ToolFinished(summary, output, failed)
+        self._results[call_id] = Message("tool", output, call_id=call_id, failed=failed)
+        while self._unrecorded and (result := self._results.pop(self._unrecorded[0].calls[0].id, None)):
+            yield Recorded(result)
+            self._unrecorded.popleft()
+            if self._unrecorded:
+                yield Recorded(self._unrecorded[0])
+        yield Checkpoint()
+
+    def closing(self, cut: bool = False) -> Events:
+        for at, message in enumerate(self._unrecorded):
+            if at:
+                yield Recorded(message)
+            yield Recorded(self._results.get(message.calls[0].id) or missing_results([message])[0])
+        yield from self._tags.finish(whole=not cut)
+        self._reasoning.append(f"\n\n{self._tags.reasoning}")
+        message = self._message(self._tags.text)
+        yield Recorded(message)
+        yield from ending(self.run.model, message.text, cut)
+
+    def _message(self, text: str) -> Message:
+        reasoning, self._reasoning = "".join(self._reasoning).strip(), []
+        return Message("assistant", text, reasoning, model=self._author, replay=dict(self.handle))
+
+    def _stored_handle(self) -> dict[str, Any]:
+        """Empty if another model has spoken since, because the program's session then lacks those turns."""
+        for exchange in (self.run.progress, *reversed(self.run.history)):
+            for message in reversed(exchange):
+                if message.role == "assistant" and not message.failed:
+                    return dict(message.replay or {}) if message.model == self._author else {}
+        return {}

@@ -1,0 +1,108 @@
+"""Stands in for the pipeline: gives an agent runs, and keeps what they record."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+import msgspec
+
+from bot.config.schema import Config, Setup
+from bot.core.errors import RunFailed
+from bot.core.events import Answer, Checkpoint, Compacted, Notice, Recorded, Restart, TextDelta
+from bot.core.messages import Address, Rights, Sender
+from bot.core.runs import Run, Turn
+from bot.core.transcript import Message
+
+SECRET = "FAKE-KEY-0000-1111"
+
+
+def make_setup(home, config=None, env=None, entry=None):
+    """One agent, "main", whose workspace is `home / "workspace"`."""
+    data = dict(config or {})
+    data["agents"] = data.get("agents", {}) | {"entries": {"main": {"workspace": home / "workspace", **(entry or {})}}}
+    (home / "workspace").mkdir(exist_ok=True)
+    return Setup(Config.model_validate(data), home, env or {}, frozenset({SECRET}))
+
+
+@dataclass
+class Outcome:
+    events: list = field(default_factory=list)
+    failure: str = ""
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def answer(self):
+        assert not self.failure
+        assert self.of(Answer) == self.events[-1:]
+        return self.events[-1].text
+
+    @property
+    def notices(self):
+        return [notice.text for notice in self.of(Notice)]
+
+    @property
+    def recorded(self):
+        return [event.message for event in self.of(Recorded)]
+
+    @property
+    def reasoning(self):
+        return [message.reasoning for message in self.recorded if message.reasoning]
+
+    @property
+    def preview(self):
+        text = ""
+        for event in self.of(TextDelta | Restart):
+            text = text + event.text if isinstance(event, TextDelta) else ""
+        return text
+
+
+class Conversation:
+    """It is also the run's Host."""
+
+    def __init__(self, agent, model):
+        self.agent, self.model = agent, model
+        self.history = []
+        self.settings = {"fast": "off", "elevated": "ask"}
+        self.rights = Rights.ADMIN
+        self.room_prompt = ""
+        self.on_event = lambda event: None
+
+    def setting(self, name):
+        return self.settings[name]
+
+    async def current_rights(self):
+        return self.rights
+
+    def run(self, prompt, thinking="medium", progress=()):
+        address, sender = Address("terminal", "1"), Sender("terminal", "1")
+        turn = Turn("1", "agent:main:terminal", "main", address, sender, prompt, self.model.ref, thinking, 0, 0)
+        return Run(turn, self.model, self.rights, self.room_prompt, tuple(self.history), tuple(progress), self)
+
+    async def say(self, prompt, thinking="medium", progress=()):
+        outcome = Outcome()
+        try:
+            async with aclosing(self.agent.run(self.run(prompt, thinking, progress))) as events:
+                async for event in events:
+                    outcome.events.append(event)
+                    if isinstance(event, Compacted):
+                        self.history[: event.dropped] = [event.summary] if event.summary else []
+                    self.on_event(event)
+        except RunFailed as failure:
+            outcome.failure = str(failure)
+        finally:
+            stored = msgspec.json.encode([*progress, *outcome.recorded])
+            self.history.append(msgspec.json.decode(stored, type=list[Message]))
+        return outcome
+
+    async def stop_at_checkpoint(self, prompt, number=1, ready=lambda: True):
+        """Cancels a run after that checkpoint, once `ready()` is true."""
+        seen = []
+        self.on_event = lambda event: seen.append(event) if isinstance(event, Checkpoint) else None
+        task = asyncio.create_task(self.say(prompt))
+        while not task.done() and not (len(seen) >= number and ready()):
+            await asyncio.sleep(0.005)
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled(), task.result()
