@@ -18,7 +18,7 @@ from bot.tools.workspace import resolve_inside
 
 ROOM_FOR_NOTE = 100
 # A thread cannot be cancelled, so the search for a line has to end by itself.
-MOST_CHARS_SKIPPED = 200_000_000
+MOST_CHARS_SKIPPED = 50_000_000
 
 LineCount = Annotated[int, msgspec.Meta(ge=0, le=1_000_000_000)]
 
