@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,8 +10,6 @@ from redis.asyncio.connection import AbstractConnection, ConnectionPool
 from redis.exceptions import BusyLoadingError, RedisError
 
 from bot.core.errors import SetupError
-
-log = logging.getLogger(__name__)
 
 PATIENCE = 5.0  # seconds that Redis may take over a connection or a reply
 FAILURES = (RedisError, OSError)  # OSError covers TimeoutError
@@ -51,10 +48,7 @@ class Endpoint:
 
     async def revive(self) -> None:
         if self._revive:
-            try:
-                await asyncio.to_thread(self._revive)
-            except SetupError as error:
-                log.error("%s", error)
+            await asyncio.to_thread(self._revive)
 
 
 async def ask(connection: AbstractConnection, *command: str | int, seconds: float = PATIENCE) -> Any:

@@ -12,6 +12,7 @@ import msgspec
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import NoScriptError, OutOfMemoryError, ReadOnlyError, ResponseError
 
+from bot.core.errors import SetupError
 from state.endpoint import FAILURES, PATIENCE, Endpoint, ask, server_facts
 from state.scripts import Script, script
 
@@ -78,11 +79,18 @@ class Link:
                     log.warning("Redis at %s failed (%s). Messages wait until it is back.", self.endpoint.name, cause)
                 await asyncio.sleep(pause)
                 pause = min(2 * pause + 0.05, LONGEST_PAUSE)
-                await self.endpoint.revive()
+                await self._revive()
             else:
                 if not self.is_up:
                     log.info("Redis is back.")
                 self.is_up, pause = True, 0.0
+
+    async def _revive(self) -> None:
+        try:
+            await self.endpoint.revive()
+        except SetupError as error:
+            log.error("%s", error)
+            await asyncio.sleep(PATIENCE)
 
     async def _reconnect(self) -> None:
         self._connection = await self.endpoint.connect()

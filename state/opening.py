@@ -16,6 +16,7 @@ OLDEST_REDIS = 6
 
 @contextlib.asynccontextmanager
 async def open_link(endpoint: Endpoint, prefix: str) -> AsyncIterator[Link]:
+    await endpoint.revive()
     try:
         connection = await endpoint.connect()
         try:

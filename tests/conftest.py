@@ -1,6 +1,58 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from state.server import private_redis
+from tests.lab import open_lab
+from tests.people import PEOPLE
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with private_redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server.url
+
+
+@pytest.fixture
+async def lab(tmp_path, redis_url):
+    async with open_lab(tmp_path, redis_url) as lab:
+        yield lab
+
+
+class Surface:
+    """Starts the bot on one kind of adapter, and makes people who write there."""
+
+    def __init__(self, lab, name):
+        self.lab, self.name, self.people = lab, name, []
+        self.a_group = getattr(PEOPLE[name], "a_group", None)
+
+    async def start(self, patch=None):
+        await self.leave()
+        await self.lab.start(patch, [self.name])
+        return self.people[0] if self.people else self.person()
+
+    def person(self, *arguments, **more):
+        self.people.append(PEOPLE[self.name](self.lab, *arguments, **more))
+        return self.people[-1]
+
+    async def leave(self):
+        for person in self.people:
+            await person.leave()
+
+
+@pytest.fixture(params=PEOPLE)
+async def surface(request, lab):
+    """Every adapter."""
+    surface = Surface(lab, request.param)
+    yield surface
+    await surface.leave()
+
+
+@pytest.fixture(params=["telegram", "discord"])
+def platform(request, lab):
+    """Every adapter that has groups, members and buttons."""
+    return Surface(lab, request.param)

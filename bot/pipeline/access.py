@@ -22,6 +22,7 @@ class Place:
     """What the configuration says about one chat."""
 
     rules: tuple[RoomRules, ...] = ()  # narrowest first
+    sender_rules: tuple[RoomRules, ...] = ()
     is_unlisted: bool = False
     is_closed: bool = False
 
@@ -46,8 +47,8 @@ def place_of(config: Config, platform: str, room: Room | None) -> Place:
     if not room or not channel:
         return DIRECT
     groups = channel.groups if isinstance(channel, TelegramConfig) else channel.guilds
-    group, any_group = groups.get(room.group), groups.get(EVERYONE)
-    entry = group or any_group
+    any_group = groups.get(EVERYONE)
+    entry = groups.get(room.group, any_group)
     if not entry:
         is_unlisted = bool(groups) or channel.group_policy != "open"
         return Place(is_unlisted=is_unlisted, is_closed=channel.group_policy == "disabled")
@@ -56,8 +57,9 @@ def place_of(config: Config, platform: str, room: Room | None) -> Place:
     # A guild's `channels` is a list of where the bot may be used; a group's `topics` only adjusts them.
     is_left_out = isinstance(channel, DiscordConfig) and bool(sections) and not found
     is_disabled = not entry.enabled or bool(found and not found[0].enabled) or channel.group_policy == "disabled"
-    rules = (*found, entry, *([any_group] if group and any_group else []))
-    return Place(rules, is_closed=is_left_out or is_disabled)
+    # A group with an entry of its own takes its defaults from "*", but not its list of senders.
+    inherited = (any_group,) if any_group and any_group is not entry else ()
+    return Place((*found, entry, *inherited), (*found, entry), is_closed=is_left_out or is_disabled)
 
 
 def admit(config: Config, sender: Sender, room: Room | None, place: Place, grants: Grants) -> Rights | Denial:
@@ -93,7 +95,7 @@ def _group_denial(
 
 
 def _may_speak(channel: ChannelConfig, sender: Sender, place: Place) -> bool:
-    for rule in place.rules:
+    for rule in place.sender_rules:
         if rule.listed_senders is not None or rule.listed_roles is not None:
             has_role = not frozenset(sender.roles).isdisjoint(rule.listed_roles or ())
             return has_role or _is_listed(sender, rule.listed_senders or frozenset())

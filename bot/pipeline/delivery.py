@@ -17,6 +17,7 @@ from bot.pipeline.context import Channel, Context, Tasks
 log = logging.getLogger(__name__)
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 30.0
+GATHERING_SECONDS = 0.25
 MOST_UNSURE_TRIES = 3  # each may have posted the message
 UNDELIVERED = "I had an answer, but this chat's platform refused it ({}). Please ask again."
 
@@ -77,16 +78,24 @@ class Courier:
         self._store, self._channel, self._batch = context.store, channel, batch
         self._draining, self._closed = draining, closed
         self._gate, self._chat = channel.adapter.gate, batch.bubbles[0].address.chat
+        self._has_waited = False
 
     async def deliver_all(self) -> None:
         while True:
             bubble, count = self._batch.bubbles[0], 1
-            if bubble.kind is BubbleKind.TOOL and not self._batch.parts_sent and not self._gate.has_spare(self._chat):
-                await self._wait_for_gate()
-                await self._acknowledge(0)
+            is_behind = self._has_waited or not self._gate.has_spare(self._chat)
+            if is_behind and bubble.kind is BubbleKind.TOOL and not self._batch.parts_sent:
+                await self._let_tool_bubbles_gather()
                 bubble, count = merged(self._batch.bubbles)
             await self._deliver(bubble)
             await self._acknowledge(count)
+
+    async def _let_tool_bubbles_gather(self) -> None:
+        """They leave the chat's last allowance to the answer, unless something is already waiting behind them."""
+        await self._wait_for_gate()
+        while not self._gate.has_spare(self._chat) and self._batch.bubbles[-1].kind is BubbleKind.TOOL:
+            await self._pause(GATHERING_SECONDS)
+            await self._acknowledge(0)
 
     async def _acknowledge(self, count: int) -> None:
         batch = (await self._store.acknowledge(self._batch, count)).batch
@@ -145,6 +154,7 @@ class Courier:
 
     async def _wait_for_gate(self) -> None:
         while delay := self._gate.delay(self._chat):
+            self._has_waited = True
             await self._pause(delay)
 
     async def _pause(self, seconds: float) -> None:

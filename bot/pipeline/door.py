@@ -28,7 +28,7 @@ async def answer_denied(
     pairing, sender = context.store.pairing, inbound.sender
     if denial is Denial.MAY_PAIR and (code := await pairing.request(sender.key, sender.name, inbound.address)):
         text = (
-            f"I do not know you yet. Your pairing code is {code} and it lasts an hour. "
+            f"I do not know you yet. Your id is {sender.key}, and your pairing code is {code}, good for an hour. "
             f"Ask whoever runs this bot to run:\nmullbot pairing approve {code}"
         )
         # Accepted under the code's id, so that the code is sent once however much the stranger writes.

@@ -144,9 +144,6 @@ class Running:
 
     def _fail(self, sentence: str) -> None:
         self._events.append(Notice(sentence))
-        # A message that the provider refuses outright would otherwise be sent again with every later one.
-        if len(self._exchange) == 1:
-            self._exchange.clear()
 
     async def _checkpoint(self) -> None:
         store = self._context.store

@@ -212,7 +212,7 @@ class Telegram:
             if request.match_info["token"] != TOKEN:
                 raise Refusal(401, "Unauthorized")
             params = await read_params(request)
-            self.calls.append((method, params))
+            self.calls.append((method, dict(params)))
             if method == "getUpdates" and self.hung_polls:
                 self.hung_polls -= 1
                 while request.transport:

@@ -1,0 +1,92 @@
+"""Order, pacing and retries on the way out."""
+
+import time
+
+from tests.lab import ADMINS, until
+from tests.people import OnDiscord, OnTelegram
+from tests.standins.model import Reply
+
+LIST = ("read", {"path": "."})
+
+
+async def test_the_answer_comes_last_however_slow_the_sends(lab):
+    await lab.start()
+    lab.telegram.lag = 0.1
+    texts = await OnTelegram(lab).ask("/v on go", *[Reply(tools=[LIST])] * 3, Reply("Done."))
+    assert texts == ["📖 Read: ."] * 3 + ["Done."]
+
+
+async def test_tool_bubbles_merge_when_the_rate_limit_falls_behind(lab):
+    await lab.start()
+    lab.telegram.fail_next(429, "Too Many Requests", retry_after=1)
+    texts = await OnTelegram(lab, group=-100).ask("/v on go", *[Reply(tools=[LIST])] * 40, Reply("Done."))
+    assert len(texts) <= 3
+    assert ("".join(texts).count("Read"), texts[-1]) == (40, "Done.")
+
+
+async def test_a_flood_wait_holds_every_call_to_one_chat_and_no_other(lab):
+    await lab.start()
+    held, free = OnTelegram(lab, ADMINS[0]), OnTelegram(lab, ADMINS[1])
+    lab.telegram.fail_next(429, "Too Many Requests", retry_after=2)
+    lab.model.script.append(Reply("word " * 30, pace=0.1))
+    began = time.perf_counter()
+    await held.say("/t low")
+    await until(lambda: not lab.telegram.failures)
+    await held.say("go")
+    await free.say("/t high")
+    await free.hears("set to high")
+    assert not held.sent
+    await held.hears("word")
+    assert held.sent[0].at - began >= 2
+    assert held.texts()[0] == "Thinking level set to low."
+    assert not lab.telegram.typing[held.place]
+    assert not lab.telegram.drafts[held.place]
+
+
+async def test_a_failure_in_the_middle_of_a_long_answer_repeats_no_part(lab):
+    await lab.start()
+    lab.telegram.on_text = lambda chat, text: text.startswith("a") and lab.telegram.fail_next(502)
+    texts = await OnTelegram(lab).ask("go", Reply("\n\n".join(letter * 4000 for letter in "abc"), piece=4000))
+    assert [text[0] for text in texts] == ["a", "b", "c"]
+
+
+async def test_a_send_of_unknown_outcome_is_repeated_only_a_few_times(lab):
+    await lab.start()
+    lab.telegram.lost_answers = 3
+    person = OnTelegram(lab)
+    assert await person.ask("go", Reply("Here.")) == ["Here."] * 3
+    assert await person.ask("go", Reply("Again.")) == ["Again."]
+
+
+async def test_a_refused_answer_is_reported_and_blocks_nothing(lab):
+    await lab.start()
+    lab.telegram.fail_next(400, "Bad Request: something odd")
+    person = OnTelegram(lab)
+    assert "platform refused it" in (await person.ask("go", Reply("Here.")))[0]
+    assert await person.ask("go", Reply("Again.")) == ["Again."]
+
+
+async def test_discord_shows_a_retried_send_once(lab):
+    await lab.start(platforms=["discord"])
+    lab.discord.fail_next(503, stored=True)
+    assert await OnDiscord(lab).ask("go", Reply("Once.")) == ["Once."]
+
+
+async def test_a_slash_command_applies_while_redis_is_slow(lab):
+    await lab.start(platforms=["discord"])
+    person = OnDiscord(lab)
+    await until(lambda: lab.discord.commands)
+    lab.redis.execute_command("CLIENT", "PAUSE", 500)
+    await person.slash("think", "high")
+    await until(lambda: person.sent)
+    assert person.texts() == [""]
+    await person.hears("Thinking level set to high.")
+    assert await person.level() == "high"
+
+
+async def test_telegram_goes_on_when_discord_withholds_message_content(lab):
+    lab.discord.grants_message_content = False
+    await lab.start(platforms=["telegram", "discord"])
+    for person in (OnTelegram(lab), OnDiscord(lab)):
+        assert await person.ask("/t high") == ["Thinking level set to high."]
+    assert any("oauth2/authorize" in note for note in lab.notes)

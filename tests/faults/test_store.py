@@ -1,0 +1,153 @@
+"""The store's promises, tried on real Redis one write at a time."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+import pytest
+
+from bot.app import open_store
+from bot.core.errors import SetupError
+from bot.core.messages import Address, Bubble, BubbleKind, Sender
+from bot.core.runs import Turn
+from bot.core.store import Acceptance, Progress, Status
+from bot.core.transcript import Message
+from state import leases
+from tests.lab import until
+from tests.people import OnTelegram
+from tests.standins.model import Reply
+
+SESSION, ADDRESS = "agent:main:telegram:direct:1", Address("telegram", "1")
+
+
+def message(name):
+    turn = Turn(name, SESSION, "main", ADDRESS, Sender("telegram", "1"), name, "lab/thinker", "low", 0, 0.0)
+    return Acceptance(name, SESSION, turn=turn)
+
+
+async def finish(store, job, text="answer"):
+    bubbles = [Bubble(text, ADDRESS, BubbleKind.ANSWER, text)]
+    progress = Progress([Message("user", job.turn.prompt), Message("assistant", text)])
+    return await store.finish(job.turn, job.lease, job.session.revision, progress, bubbles, take_job=True)
+
+
+@pytest.fixture
+async def worker(lab, monkeypatch):
+    """Makes stores with short leases. One that is `frozen` never renews."""
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.6)
+    monkeypatch.setattr(leases, "RENEWAL_SECONDS", 0.1)
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def make(patch=None, frozen=False):
+            lab.configure(patch)
+            store = await stack.enter_async_context(open_store(lab.load()))
+            await (store.leases.join() if frozen else stack.enter_async_context(store.working()))
+            store.leases.serve("telegram")
+            return store
+
+        yield make
+
+
+async def test_a_message_is_accepted_once_and_waits_its_turn(worker):
+    store = await worker()
+    first = await store.accept(message("a"), take_job=True)
+    again = await store.accept(message("a"), take_job=True)
+    second = await store.accept(message("b"), take_job=True)
+    assert (again.status, again.job, second.status, second.job) == (Status.REPEAT, None, Status.DONE, None)
+    following = (await finish(store, first.job)).job
+    assert (following.turn.prompt, following.history[0][0].text) == ("b", "a")
+    assert (await finish(store, following)).job is None
+
+
+async def test_a_write_made_for_older_settings_changes_nothing(worker):
+    store = await worker()
+    job = (await store.accept(message("a"), take_job=True)).job
+    await store.accept(Acceptance("set", SESSION, 0, {"verbose": "on"}), take_job=False)
+    assert (await store.accept(replace(message("b"), revision=0), take_job=True)).status is Status.STALE
+    outcome = await finish(store, job)
+    assert (outcome.status, outcome.batch, (await store.view(SESSION)).waiting) == (Status.STALE, None, 1)
+
+
+async def test_a_frozen_worker_is_replaced_and_fenced(worker):
+    frozen = await worker(frozen=True)
+    stale = (await frozen.accept(message("a"), take_job=True)).job
+    saved = await frozen.checkpoint(stale.turn, stale.lease, 0, Progress([Message("user", "a")]), [])
+    healthy = await worker()
+    (ticket,) = await healthy.tickets("inbox", "telegram", 1)
+    job = (await healthy.claim(ticket, take_job=True)).job
+    assert (job.progress, job.session.attempts) == ([Message("user", "a")], 2)
+    assert (await finish(frozen, replace(stale, lease=saved.lease), "stale")).status is Status.LOST
+    assert [bubble.text for bubble in (await finish(healthy, job, "fresh")).batch.bubbles] == ["fresh"]
+
+
+async def test_a_lease_outlasts_its_period_while_it_is_renewed(worker):
+    store, _ = await worker(), await worker()
+    job = (await store.accept(message("a"), take_job=True)).job
+    await asyncio.sleep(1)
+    assert (await finish(store, job)).status is Status.DONE
+
+
+async def test_a_ticket_that_was_read_and_never_claimed_comes_again(worker):
+    store = await worker()
+    await store.accept(message("a"), take_job=False)
+    await store.tickets("inbox", "telegram", 1)
+    (ticket,) = await store.tickets("inbox", "telegram", 1)
+    assert (await store.claim(ticket, take_job=True)).job.turn.prompt == "a"
+
+
+async def test_a_write_repeated_after_a_lost_reply_acts_once_and_keeps_its_leases(worker, lab, monkeypatch):
+    store = await worker()
+    run = store._link.run
+
+    async def twice(name, op):
+        await run(name, op)
+        return await run(name, op)
+
+    monkeypatch.setattr(store._link, "run", twice)
+    accepted = await store.accept(message("a"), take_job=True)
+    assert (accepted.status, accepted.job.session.attempts) == (Status.DONE, 1)
+    await store.accept(message("b"), take_job=True)
+    outcome = await finish(store, accepted.job)
+    assert (outcome.job.turn.prompt, len(outcome.job.history), len(outcome.batch.bubbles)) == ("b", 1, 1)
+    await finish(store, outcome.job, "second")
+    assert [bubble.text for bubble in (await store.acknowledge(outcome.batch, 1)).batch.bubbles] == ["second"]
+
+
+async def test_a_transcript_is_capped_by_whole_exchanges(worker):
+    store = await worker({"session": {"maxTranscriptBytes": 3000}})
+    for number in range(30):
+        job = (await store.accept(message(str(number)), take_job=True)).job
+        await finish(store, job)
+    assert 3 < len(job.history) < 15
+    assert [exchange[0].text for exchange in job.history] == [str(at) for at in range(29 - len(job.history), 29)]
+
+
+async def test_idle_transcripts_expire_and_overrides_do_not(lab):
+    await lab.start({"session": {"retentionDays": 0.3 / 86400}})
+    person = OnTelegram(lab)
+    await person.ask("/t high")
+    await person.ask("my word is walnut")
+    await until(lambda: not lab.keys("transcript:*"))
+    call = await person.next_call()
+    assert (call.body["reasoning_effort"], len(call.user_texts)) == ("high", 1)
+
+
+async def test_runs_beyond_max_concurrent_wait_and_directives_do_not(lab):
+    await lab.start({"agents": {"defaults": {"maxConcurrent": 2}}})
+    lab.model.default = lambda call: Reply("Here.", wait=0.15)
+    for user in range(1, 7):
+        lab.telegram.say(user, "go")
+    lab.telegram.say(7, "/t high")
+    await OnTelegram(lab, 7).hears("set to high")
+    await lab.settled()
+    starts = sorted(call.at for call in lab.model.calls)
+    assert len(starts) == 6
+    assert all(later - earlier >= 0.14 for earlier, later in zip(starts, starts[2:], strict=False))
+    assert lab.telegram.sent[7][0].at < starts[-1]
+
+
+@pytest.mark.parametrize(("field", "value", "fix"), [("format", 99, "Upgrade"), ("account:telegram", 5, "keyPrefix")])
+async def test_someone_elses_data_stops_the_start(lab, field, value, fix):
+    lab.redis.hset(f"{lab.prefix}:meta", field, value)
+    with pytest.raises(SetupError, match=fix):
+        await lab.start()

@@ -1,0 +1,152 @@
+"""One person's side of a conversation, the same on every surface."""
+
+import asyncio
+import io
+import os
+
+from tests.lab import ADMINS, until
+from tests.standins.discord import CHANNEL_ID
+
+ADMIN = ADMINS[0]
+
+
+def effort(call):
+    return (call.body.get("reasoning_effort") or "none").replace("none", "off")
+
+
+class Person:
+    def __init__(self, lab, user=ADMIN, group=None):
+        self.lab, self.user, self.group = lab, user, group
+        self.place = group or user
+
+    @property
+    def sent(self):
+        return getattr(self.lab, self.platform).sent[self.place]
+
+    def texts(self, since=0):
+        return [message.text for message in self.sent[since:] if not message.deleted]
+
+    async def hears(self, text, since=0):
+        await until(lambda: any(text in heard for heard in self.texts(since)), what=lambda: f"{text!r}: {self.texts()}")
+
+    async def ask(self, text, *replies, **fields):
+        """Says `text`, and returns what the bot left in the chat once it has nothing more to do."""
+        self.lab.model.script.extend(replies)
+        return await self.after(self.say(text, **fields))
+
+    async def after(self, action):
+        since, seen = len(self.sent), len(self.lab.keys("seen:*"))
+        await action
+        await until(lambda: len(self.lab.keys("seen:*")) > seen, what=lambda: "the message to be accepted")
+        await self.lab.settled()
+        return self.texts(since)
+
+    async def is_ignored(self, text, **fields):
+        """An admin's direct message that follows shows when the bot has got past this one."""
+        since, calls = len(self.sent), len(self.lab.model.calls)
+        await self.say(text, **fields)
+        await type(self)(self.lab, ADMINS[-1]).ask("/whoami")
+        return not self.texts(since) and len(self.lab.model.calls) == calls
+
+    async def next_call(self):
+        await self.ask(f"{self.mention} and now?" if self.group else "and now?")
+        return self.lab.model.calls[-1]
+
+    async def level(self):
+        return effort(await self.next_call())
+
+    async def leave(self):
+        pass
+
+
+class OnTelegram(Person):
+    platform, mention, a_group = "telegram", "@mull_bot", -100
+
+    async def say(self, text, **fields):
+        self.lab.telegram.say(self.user, text, self.group, **fields)
+
+    def buttons(self, message):
+        rows = message.raw.get("reply_markup", {}).get("inline_keyboard", [])
+        return {button["text"]: button["callback_data"] for row in rows for button in row}
+
+    async def press(self, message, label):
+        self.lab.telegram.press(self.user, self.place, message, self.buttons(message)[label])
+
+    def ever_shown(self):
+        calls = (
+            params for _, params in self.lab.telegram.calls if params.get("chat_id") in (self.place, str(self.place))
+        )
+        return "\n".join(params.get("text", "") for params in calls)
+
+
+class OnDiscord(Person):
+    platform, a_group = "discord", CHANNEL_ID
+
+    @property
+    def mention(self):
+        return f"<@{self.lab.discord.BOT_ID}>"
+
+    async def say(self, text, **fields):
+        self.place = await self.lab.discord.say(self.user, text, self.group, **fields)
+
+    async def slash(self, name, value=None):
+        await until(lambda: self.lab.discord.commands)
+        self.place = await self.lab.discord.slash(self.user, name, value, self.group)
+
+    def buttons(self, message):
+        return {button["label"]: button["custom_id"] for button in message.buttons}
+
+    async def press(self, message, label):
+        await self.lab.discord.press(self.user, self.place, message, self.buttons(message)[label])
+
+    def ever_shown(self):
+        return "\n".join(text for message in self.sent for text in (message.raw.get("content") or "", *message.edits))
+
+
+class Printed(io.StringIO):
+    """Keeps what is written between flushes as one message."""
+
+    def __init__(self):
+        super().__init__()
+        self.messages = []
+
+    def flush(self):
+        self.messages.append(self.getvalue().removesuffix("\n"))
+        self.seek(0)
+        self.truncate()
+
+
+class InTerminal(Person):
+    platform = "terminal"
+
+    def __init__(self, lab, user=ADMIN):
+        super().__init__(lab, user)
+        self._printed, self._bot, self._chat = Printed(), None, None
+
+    @property
+    def sent(self):
+        return self._printed.messages
+
+    def texts(self, since=0):
+        return self.sent[since:]
+
+    def ever_shown(self):
+        return "\n".join(self.sent)
+
+    async def say(self, text):
+        if self._bot is not self.lab.bot:
+            await self.leave()
+            reading, writing = os.pipe()
+            self._bot, self._keyboard, self._stdin = self.lab.bot, os.fdopen(writing, "w"), os.fdopen(reading)
+            self._chat = asyncio.create_task(self._bot.chat(f"user{self.user}", "main", self._stdin, self._printed))
+        print(text, file=self._keyboard, flush=True)
+
+    async def leave(self):
+        chat, self._chat, self._bot = self._chat, None, None
+        if chat:
+            self._keyboard.close()
+            await chat
+            self._stdin.close()
+
+
+PEOPLE = {person.platform: person for person in (OnTelegram, OnDiscord, InTerminal)}
