@@ -61,6 +61,7 @@ class ProviderConfig(Section):
     api_key: SecretStr | None = None
     api: str | None = None
     passthrough: bool = False
+    auth: Literal["api-key", "token", "oauth", "aws-sdk"] | None = None
     auth_header: bool = False
     headers: dict[str, SecretStr] = Field(default_factory=dict)
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None

@@ -18,7 +18,7 @@ from bot.config.schema import Setup
 from bot.core.thinking import ThinkingProfile
 from bot.plugins import hooks
 from bot.plugins.profiles import profile_from_hooks
-from bot.providers.traits import ModelFacts, Provider
+from bot.providers.traits import ModelFacts, Provider, Traits
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
         marked = super().parse_hookimpl_opts(plugin, name)
         named = not name.startswith("_") and hasattr(self.hook, name) and callable(getattr(plugin, name))
-        return marked or (hooks.hookimpl(lambda: None).mullbot_impl if named else None)  # type: ignore[attr-defined]
+        return marked or ({} if named else None)
 
 
 class Plugins:
@@ -92,9 +92,11 @@ class Plugins:
         if own is None:
             return provider
 
-        def traits(facts: ModelFacts) -> Any:
+        def traits(facts: ModelFacts) -> Traits | None:
             with self.guard(plugin):
-                return own(facts)
+                if not isinstance(found := own(facts), Traits | None):
+                    raise TypeError("a provider's traits function must return None or Traits")
+                return found
             return None
 
         return replace(provider, traits=traits)

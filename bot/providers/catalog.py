@@ -1,5 +1,6 @@
 """The configured models, and calls to them."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from bot.core.models import Model, ModelCall, ModelEvent
 from bot.plugins.registry import Plugins
 from bot.providers.roster import Roster
 from bot.providers.routes import Route
+from bot.providers.traits import OLLAMA
 from bot.providers.vendors import ECHO
 
 if TYPE_CHECKING:
@@ -44,6 +46,9 @@ class ModelCatalog:
         return self._transport.stream(route, call)
 
 
+open_catalogs: list[ModelCatalog] = []  # for plugins, whose helpers take no handle to the running bot
+
+
 @asynccontextmanager
 async def open_catalog(setup: Setup, plugins: Plugins) -> AsyncIterator[ModelCatalog]:
     """Raises SetupError for a wrong model reference, a missing key or an unknown `api`."""
@@ -55,8 +60,16 @@ async def open_catalog(setup: Setup, plugins: Plugins) -> AsyncIterator[ModelCat
             from bot.providers.transport import open_transport
 
             transport = await stack.enter_async_context(open_transport())
+            if on_ollama := [model for model in remote if OLLAMA in (model.endpoint.api, model.endpoint.provider.id)]:
+                from bot.providers.discovery import ask_ollama
+
+                asked = await asyncio.gather(*(ask_ollama(transport.session, m, roster.notes) for m in on_ollama))
+                roster.wanted |= {model.key: model for model in asked}
         routes = {key: roster.route(wanted) for key, wanted in roster.wanted.items()}
         if transport:
             for model in remote:
                 await transport.prepare(routes[model.key])
-        yield ModelCatalog(roster, routes, transport)
+        catalog = ModelCatalog(roster, routes, transport)
+        open_catalogs.append(catalog)
+        stack.callback(open_catalogs.remove, catalog)
+        yield catalog

@@ -1,7 +1,7 @@
 """Where a provider is, and the key for it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from urllib.parse import urlsplit
 
@@ -47,6 +47,10 @@ class Endpoint:
         """A server of the operator's own may need none, and Bedrock can sign with AWS credentials instead."""
         at_vendor = self.host == urlsplit(self.provider.base_url).hostname and self.api not in (OLLAMA, BEDROCK)
         return at_vendor and bool(self.provider.key_variables) and not (self.key or self.config.headers)
+
+    @property
+    def signs(self) -> bool:
+        return self.api == BEDROCK and "authorization" not in self.headers
 
     @property
     def headers(self) -> dict[str, str]:
@@ -106,5 +110,5 @@ def _unnamed(name: str, host: str, providers: Mapping[str, Provider]) -> Provide
     """A vendor's address under a name of the operator's choosing still has that vendor's models."""
     for known in providers.values():
         if known.base_url.startswith("https") and urlsplit(known.base_url).hostname == host:
-            return replace(known, id=name, default_model="")
+            return known
     return Provider(name, COMPLETIONS)

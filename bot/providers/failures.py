@@ -1,5 +1,6 @@
 """Turns a provider's refusal into a fault that the agent can act on, and one sentence for the chat."""
 
+import json
 import math
 import re
 import time
@@ -33,6 +34,7 @@ PARAMETER = re.compile(
     r"|chat_template_kwargs|(?:unknown|unsupported|unrecognized|unexpected|invalid|extra) (?:request )?"
     r"(?:param|argument|field|keyword|inputs)"
 )
+NO_TOOLS = re.compile(r"not support tool|tool.{0,20}not supported|enable-auto-tool-choice")
 # Errors inside a stream have a name but no status.
 STREAM_STATUSES = (
     (re.compile(r"rate.?limit|throttl|resource.exhausted"), 429),
@@ -45,7 +47,7 @@ class StreamFailure(Exception):
     """The provider reported an error after its reply had begun."""
 
     def __init__(self, error: Any) -> None:
-        self.body = msgspec.json.encode(error)
+        self.body = json.dumps(error).encode()
         code = error.get("code") if isinstance(error, dict) else None
         text = self.body.decode().lower()
         named = next((status for name, status in STREAM_STATUSES if name.search(text)), 500)
@@ -60,8 +62,10 @@ def refusal(route: Route, status: int, body: bytes, headers: Mapping[str, str]) 
     endpoint, text = route.endpoint, body.decode(errors="replace")
     fault = _classify(status, text.lower())
     key_fix = f"check {endpoint.key_source}" + ("" if endpoint.key else ", which is not set")
+    if endpoint.signs:
+        key_fix = "check the AWS credentials and their access to this model"
     cause, fix = {
-        Fault.AUTH: ("refused the API key", key_fix),
+        Fault.AUTH: ("denied access" if status == 403 else "refused the API key", key_fix),
         Fault.BILLING: ("has no credit or quota left", "add some to the provider's account, or choose another /model"),
         Fault.CONTEXT: ("found the conversation too long", "send something shorter, or start over with /new"),
         Fault.REPLAY: ("refused its earlier reasoning", "start over with /new"),
@@ -71,6 +75,8 @@ def refusal(route: Route, status: int, body: bytes, headers: Mapping[str, str]) 
     }[fault]
     if fault is Fault.REFUSED and (status in (404, 405) or status < 400):
         cause, fix = "was not found", f"check the model's id, and the baseUrl and api of {endpoint.path}"
+    elif fault is Fault.REFUSED and NO_TOOLS.search(text.lower()):
+        fix = f"set compat.supportsTools to false for it in {endpoint.path}.models"
     # What a provider says of a wrong key often quotes part of it.
     said = "" if status == 401 else _quote(text, route)
     detail = f"HTTP {status}: {said}" if said else f"HTTP {status}"
@@ -86,7 +92,7 @@ def _classify(status: int, text: str) -> Fault:
         return Fault.CONTEXT
     if status in (408, 409, 424, 425, 429) or status >= 500:
         return Fault.TRANSIENT
-    if status in (400, 422) and REPLAY.search(text):
+    if status in (400, 404, 422) and REPLAY.search(text):
         return Fault.REPLAY
     return Fault.PARAMETER if status in (400, 422) and PARAMETER.search(text) else Fault.REFUSED
 

@@ -43,7 +43,7 @@ class Roster:
     """Models go by their references in lower case."""
 
     def __init__(self, setup: Setup, plugins: Plugins) -> None:
-        self._setup, self._plugins = setup, plugins
+        self._setup, self.plugins = setup, plugins
         self._defaults = setup.config.agents.defaults
         self._endpoints = {
             name.lower(): resolve_endpoint(name, config, plugins.providers, setup)
@@ -68,7 +68,12 @@ class Roster:
             endpoint.host,
             endpoint.config.passthrough,
         )
-        traits = resolve_traits(endpoint.provider, facts, self._plugins)
+        traits = resolve_traits(endpoint.provider, facts, self.plugins)
+        if wanted.settings.params.service_tier and not traits.takes_service_tier and wanted.runtime == "embedded":
+            self.notes.append(
+                f"The serviceTier of {endpoint.name}/{entry.id} is not sent: only Anthropic's, OpenAI's and Bedrock's "
+                f"own servers get one. If this proxy passes it on, set {endpoint.path}.passthrough."
+            )
         return build_route(endpoint, entry, traits, wanted.settings.params, wanted.settings.alias or "", wanted.runtime)
 
     def describe(self, name: str, path: str, runtime: str | None = None) -> Wanted:
@@ -82,7 +87,7 @@ class Roster:
             )
         endpoint = self._endpoint(provider, path)
         entry = next((model for model in endpoint.config.models if model.id.lower() == model_id.lower()), None)
-        if entry is None and endpoint.config.models and provider.lower() not in self._plugins.providers:
+        if entry is None and endpoint.config.models and provider.lower() not in self.plugins.providers:
             hint = suggestion(model_id, [model.id for model in endpoint.config.models])
             raise SetupError(f'{path}: {endpoint.path}.models has no "{model_id}"{hint}. Add it, or use one of those.')
         settings = self._settings.get(ref.lower()) or ModelEntry()
@@ -102,7 +107,7 @@ class Roster:
         return aliases
 
     def _endpoint(self, name: str, path: str) -> Endpoint:
-        providers, name = self._plugins.providers, name.lower()
+        providers, name = self.plugins.providers, name.lower()
         if name not in self._endpoints:
             if name not in providers:
                 raise SetupError(
@@ -161,7 +166,7 @@ class Roster:
         advice = "; set agents.defaults.model to choose another"
         for ref, path in (*self._listed(), *((ref, "agents.defaults.models") for ref in self._defaults.models)):
             return ref, f", the first in {path}{advice}"
-        for name, provider in self._plugins.providers.items():
+        for name, provider in self.plugins.providers.items():
             if provider.default_model and (endpoint := self._endpoint(name, "")).key:
                 return f"{name}/{provider.default_model}", f", because {endpoint.key_source} is set{advice}"
         return f"{ECHO}/{ECHO}", ", because no key is set; put one such as ANTHROPIC_API_KEY in .env for a real model"

@@ -1,10 +1,11 @@
 """A configured model, with all that a request to it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bot.config.models import Compat, Cost, ModelParams, ProviderModel
+from bot.config.models import Compat, ModelParams, ProviderModel
 from bot.core.models import Model, ModelCall
 from bot.providers.endpoints import Endpoint
+from bot.providers.prices import Price, configured_price, list_price
 from bot.providers.traits import BEDROCK, MESSAGES, FastMode, Json, Traits
 
 ANSWER_TOKENS = 16_000
@@ -21,7 +22,7 @@ class Route:
     wire_id: str
     traits: Traits
     compat: Compat
-    cost: Cost | None
+    price: Price | None
     fast: FastMode
     cache_retention: str  # "none", "short" or "long"
     max_tokens: dict[str, int | None]  # by level; None leaves it to the server
@@ -60,7 +61,7 @@ def build_route(
         traits.wire_id or entry.id,
         traits,
         entry.compat,
-        entry.cost,
+        _price(endpoint, entry, fast),
         fast,
         params.cache_retention or ("short" if traits.caches else "none"),
         max_tokens,
@@ -81,10 +82,20 @@ def _max_tokens(level: str, entry: ProviderModel, traits: Traits, api: str, wind
     return min(answer + thinking, traits.output_limit or answer + thinking)
 
 
+def _price(endpoint: Endpoint, entry: ProviderModel, fast: FastMode) -> Price | None:
+    if entry.cost:
+        return configured_price(entry.cost)
+    vendor = endpoint.provider.id
+    price = list_price(vendor, entry.id) if endpoint.provider.key_variables else None
+    if price and "model" in fast.on and (twin := list_price(vendor, fast.on["model"])):
+        return Price(price.standard, twin.standard)
+    return price
+
+
 def _with_tier(fast: FastMode, tier: str | None) -> FastMode:
     if not tier:
         return fast
     explicit = {"service_tier": tier}
     if fast.on.keys() - explicit.keys():
-        return FastMode(fast.on | explicit, explicit, fast.headers, fast.note, fast.price_factor)
+        return replace(fast, on=fast.on | explicit, off=explicit)
     return FastMode(explicit, explicit, note=f'It has no effect while this model\'s serviceTier is "{tier}".')

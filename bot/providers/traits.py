@@ -51,7 +51,6 @@ class FastMode:
     off: Json = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)  # sent with `on`
     note: str = ""  # for the confirmation
-    price_factor: float = 1
 
 
 def no_fields(level: str) -> Json:

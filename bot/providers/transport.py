@@ -12,12 +12,13 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from bot.core.errors import SetupError
 from bot.core.models import Fault, ModelCall, ModelError, ModelEvent
 from bot.core.thinking import RANKS
 from bot.providers.endpoints import WIRES, Endpoint
 from bot.providers.failures import Declined, StreamFailure, refusal
 from bot.providers.routes import Route
-from bot.providers.traits import BEDROCK, OLLAMA
+from bot.providers.traits import OLLAMA
 from bot.providers.wire.reading import Reader, Wire, mend
 
 if TYPE_CHECKING:
@@ -62,11 +63,13 @@ class Transport:
 
     async def prepare(self, route: Route) -> None:
         wire, endpoint = wire_of(route), route.endpoint
-        if endpoint.api == BEDROCK and endpoint.name not in self._signers:
-            from bot.providers.aws import open_signer
-
-            if signer := await open_signer(endpoint):
-                self._signers[endpoint.name] = signer
+        if endpoint.signs and endpoint.name not in self._signers:
+            try:
+                from bot.providers.aws import open_signer
+            except ModuleNotFoundError:
+                fix = 'Set AWS_BEARER_TOKEN_BEDROCK, or install "mullbot[bedrock]" to use AWS credentials'
+                raise SetupError(f"{endpoint.path} has no bearer token. {fix}.") from None
+            self._signers[endpoint.name] = await open_signer(endpoint)
         base = URL(endpoint.base_url)
         path, _, query = wire.path(base.raw_path.rstrip("/"), route).partition("?")
         query = "&".join(filter(None, (base.raw_query_string, query)))

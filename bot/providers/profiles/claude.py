@@ -23,7 +23,7 @@ ADAPTIVE = ("off", "minimal", "low", "medium", "adaptive", "high")
 FULL = (*ADAPTIVE, "xhigh", "max")
 EFFORTS = {"minimal": "low", "ultra": "max"}
 
-PREMIUM = FastMode({"speed": "fast"}, note="Anthropic charges a premium price for it.", price_factor=2)
+PREMIUM = FastMode({"speed": "fast"}, note="Anthropic charges a premium price for it.")
 PRIORITY = FastMode({"service_tier": "auto"}, {"service_tier": "standard_only"})
 FAST_MODES = {
     ("opus", (5, 0)): replace(PREMIUM, headers={"anthropic-beta": "fast-mode-2026-02-01"}),
@@ -84,22 +84,26 @@ def resolve_claude_thinking_profile(model_id: str) -> ThinkingProfile:
     return _thinking_traits(*identity).profile if identity else offer(BASE, "medium")
 
 
+def _program_traits(identity: tuple[str, Version] | None) -> Traits:
+    """Claude Code cannot stop Claude 5.5 and later from thinking. An alias such as "opus" names the newest."""
+    line, version = identity or ("sonnet", NEWEST)
+    found = _thinking_traits(line, version)
+    if version == NEWEST and line not in ("fable", "mythos"):
+        found = replace(found, profile=offer(FULL, "medium"))
+    return replace(found, profile=replace(found.profile, thinks_when_off=version >= (5, 5)))
+
+
 def traits(facts: ModelFacts) -> Traits | None:
     identity = _identify(facts.model_id)
     if facts.agent_runtime == "claude-cli":
-        # The program also takes aliases such as "haiku" and "default", and accepts a request not to think for any.
-        found = _thinking_traits(*identity) if identity else Traits(offer(FULL, "medium"))
-        if identity and identity[1] == NEWEST and identity[0] not in ("fable", "mythos"):
-            return replace(found, profile=offer(FULL, "medium", thinks_when_off=identity[0] != "haiku"))
-        return replace(found, profile=replace(found.profile, thinks_when_off=bool(identity and identity[1] >= (5, 5))))
+        return _program_traits(identity)
     if not identity or facts.api not in (MESSAGES, BEDROCK):
         return None
     line, version = identity
     found = replace(_thinking_traits(line, version), caches=version >= (3, 7))
     if facts.api == BEDROCK:
-        if identity == ("sonnet", (5, 0)):
-            return replace(found, profile=offer(FULL[1:], "high"))
-        return found
+        profile = offer(FULL[1:], "high") if identity == ("sonnet", (5, 0)) else found.profile
+        return replace(found, profile=profile, takes_service_tier=True)
     if not facts.reaches("api.anthropic.com"):
         return found
     fast = FAST_MODES.get(identity, PRIORITY if version < (5, 0) else None)

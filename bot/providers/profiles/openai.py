@@ -9,7 +9,7 @@ from bot.providers.traits import BASE, COMPLETIONS, RESPONSES, FastMode, ModelFa
 GPT = re.compile(r"(?:^|[/.])(?:chat)?gpt-(\d+)(?:\.(\d+))?")
 O_SERIES = re.compile(r"(?:^|/)(?:o\d|codex-mini)")
 CORE = ("low", "medium", "high")
-PRIORITY = FastMode({"service_tier": "priority"}, price_factor=2)
+PRIORITY = FastMode({"service_tier": "priority"})
 
 
 def _efforts(name: str, version: tuple[int, int]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
 from bot.providers.wire.history import describe_tool, history, offered_tools
-from bot.providers.wire.reading import EventReader, GrowingCall, Wire
+from bot.providers.wire.reading import EventReader, GrowingCall, Wire, arguments_text
 
 
 def request(route: Route, call: ModelCall) -> Json:
@@ -123,7 +123,7 @@ class CompletionsReader(EventReader[Chunk]):
             raise StreamFailure(event.error)
         if event.usage:
             self._count(event.usage)
-            self.served_fast = event.service_tier == "priority"
+            self.served_fast = event.service_tier in ("priority", "fast")
         if not event.choices:
             return
         choice = event.choices[0]
@@ -158,10 +158,8 @@ class CompletionsReader(EventReader[Chunk]):
                 call = self._by_index[delta.index] = GrowingCall()
                 self.calls.append(call)
             call.id, call.name = call.id or delta.id or "", call.name or function.name or ""
-            if isinstance(function.arguments, dict):
-                call.arguments.append(msgspec.json.encode(function.arguments).decode())
-            elif function.arguments:
-                call.arguments.append(function.arguments)
+            if function.arguments:
+                call.arguments.append(arguments_text(function.arguments))
 
     def _count(self, usage: Tokens) -> None:
         self.tokens_in, self.tokens_out = usage.prompt_tokens or 0, usage.completion_tokens or 0

@@ -51,18 +51,18 @@ def history(route: Route, call: ModelCall) -> list[Message]:
     used: set[str] = set()
     renamed: dict[str, str] = {}
     for message in call.messages:
-        text = message.text
+        text = "" if message.text.isspace() else message.text
         if message.role == "user":
-            fitted.append(message if text.strip() else Message("user", NOTHING))
+            fitted.append(message if text else Message("user", NOTHING))
         elif message.role == "tool" and tools_as_text:
             fitted.append(Message("user", f"[The tool returned: {text}]"))
         elif message.role == "tool":
             call_id = renamed.get(message.call_id, message.call_id)
-            fitted.append(replace(message, text=text if text.strip() else NOTHING, call_id=call_id))
+            fitted.append(replace(message, text=text or NOTHING, call_id=call_id))
         elif message.calls and tools_as_text:
             called = "".join(f"\n[Called {tool.name} with {tool.arguments}]" for tool in message.calls)
             fitted.append(Message("assistant", (text + called).strip()))
-        elif message.calls or text.strip():
+        elif message.calls or text:
             own = message.model in route.authors
             calls = tuple(_fit(tool, own, used) for tool in message.calls)
             renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}

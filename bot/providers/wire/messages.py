@@ -11,7 +11,7 @@ from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
 from bot.providers.wire.history import add_turn, describe_tool, history, offered_tools, parse_arguments
-from bot.providers.wire.reading import EventReader, GrowingCall, Wire
+from bot.providers.wire.reading import EventReader, GrowingCall, Wire, arguments_text
 from bot.providers.wire.replay import CALL, restore
 
 
@@ -42,7 +42,7 @@ def _blocks(message: Message) -> list[Json]:
         {"type": "tool_use", "id": tool.id, "name": tool.name, "input": parse_arguments(tool.arguments)}
         for tool in message.calls
     ]
-    return restore(message, {"type": "text", "text": message.text}, calls)
+    return restore(message.replay, {"type": "text", "text": message.text} if message.text else None, calls)
 
 
 class Tokens(msgspec.Struct, gc=False):
@@ -155,7 +155,7 @@ class MessagesReader(EventReader[Event]):
         """Some servers give a call's input whole, with its opening."""
         for growing in self._blocks.values():
             if growing.block.input and not growing.pieces:
-                growing.pieces.append(msgspec.json.encode(growing.block.input).decode())
+                growing.pieces.append(arguments_text(growing.block.input))
 
     def _count(self, usage: Tokens) -> None:
         self._uncached = usage.input_tokens or self._uncached

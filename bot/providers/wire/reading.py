@@ -12,7 +12,6 @@ from bot.core.events import ReasoningDelta, TextDelta, Usage
 from bot.core.models import Completion, ModelCall
 from bot.core.transcript import Message, ToolCall
 from bot.providers.failures import Declined
-from bot.providers.prices import dollars
 from bot.providers.routes import Route
 from bot.providers.traits import Json
 from bot.providers.wire.history import new_call_id
@@ -30,11 +29,19 @@ def mend(value: Any) -> Any:
     return [mend(item) for item in value] if isinstance(value, list) else value
 
 
+def arguments_text(arguments: Any) -> str:
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(mend(arguments or {})).decode()
+
+
 @dataclass(slots=True)
 class GrowingCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+
+    @classmethod
+    def whole(cls, call_id: str, name: str, arguments: Any) -> "GrowingCall":
+        return cls(call_id, name, [arguments_text(arguments)])
 
 
 class Reader(ABC):
@@ -104,11 +111,15 @@ class Reader(ABC):
             replay={route.endpoint.api: replay} if replay else None,
         )
         price = self.billed or 0.0
-        if self.billed is None and route.cost:
-            price = dollars(route.cost, self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
-            price *= route.fast.price_factor if self.served_fast else 1
+        if self.billed is None and route.price:
+            tokens = (self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
+            price = route.price.dollars(*tokens, fast=self.served_fast, hour=route.cache_retention == "long")
         usage = Usage(self.tokens_in, self.tokens_out, self.tokens_reasoning, self.tokens_cached, price)
         return Completion(message, usage, self.cut)
+
+
+class Camel(msgspec.Struct, gc=False, rename="camel"):
+    """A part of an event whose keys are in camel case."""
 
 
 class JsonReader(Reader, Generic[Event]):

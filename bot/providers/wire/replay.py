@@ -1,6 +1,7 @@
 """Puts an assistant message back together in the order in which the model wrote it."""
 
-from bot.core.transcript import Message
+from collections.abc import Sequence
+
 from bot.providers.traits import Json
 
 # Holds a tool call's place among stored blocks. The calls themselves come from the message, so that a call which
@@ -8,10 +9,10 @@ from bot.providers.traits import Json
 CALL = "call"
 
 
-def restore(message: Message, text: Json, calls: list[Json]) -> list[Json]:
+def restore(stored: Sequence[Json | str] | None, text: Json | None, calls: list[Json]) -> list[Json]:
     """The stored blocks with `calls` in their places, or, where none were stored, `text` and then `calls`."""
-    if not message.replay:
-        return [text, *calls] if message.text.strip() else calls
+    if not stored:
+        return [text, *calls] if text else calls
     waiting = iter(calls)
-    blocks = [next(waiting, None) if block == CALL else block for block in message.replay]
+    blocks = [next(waiting, None) if isinstance(block, str) else block for block in stored]
     return [*filter(None, blocks), *waiting]

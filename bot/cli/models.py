@@ -1,0 +1,92 @@
+"""`mullbot models`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.shared import config_option, json_option, load, run_async, say
+from bot.cli.tables import print_rows
+from bot.core.thinking import normalize_thinking_level
+
+if TYPE_CHECKING:
+    from bot.providers.routes import Route
+
+CONVERSATION = ("messages", "input", "contents")
+
+
+@click.command("models")
+@config_option
+@json_option
+@click.argument("model", required=False)
+@click.option("--thinking", "level", metavar="LEVEL", help="Show the request fields of this level alone.")
+@click.option("--fast", is_flag=True, help="Show the request fields with fast mode on.")
+def command(config: Path | None, as_json: bool, model: str | None, level: str | None, fast: bool) -> None:
+    """List the configured models with their thinking levels.
+
+    With MODEL, which need not be configured, show the request fields that each of its levels sends.
+    """
+    routes = run_async(_routes(config, model, primary_only=bool(level or fast)))
+    if model or level or fast:
+        route = routes[0]
+        levels = [_offered(route, level)] if level else route.model.profile.ids
+        rows = [_request_row(route, level, fast, as_json) for level in levels]
+    else:
+        rows = [_model_row(route, as_json) for route in routes]
+    print_rows(rows, as_json=as_json, when_empty="")
+
+
+async def _routes(config: Path | None, name: str | None, *, primary_only: bool) -> "list[Route]":
+    from bot.plugins.registry import load_plugins
+    from bot.providers.catalog import open_catalog
+
+    setup = load(config)
+    async with open_catalog(setup, load_plugins(setup)) as catalog:
+        if name:
+            wanted = catalog.roster.describe(name, "MODEL")
+            return [catalog.routes.get(wanted.key) or catalog.roster.route(wanted)]
+        for note in catalog.notes:
+            say(note)
+        if primary_only:
+            return [catalog.routes[catalog.primary(setup.config.agents.default_id).ref.lower()]]
+        return list(catalog.routes.values())
+
+
+def _offered(route: "Route", typed: str) -> str:
+    level, profile = normalize_thinking_level(typed), route.model.profile
+    if level is None or level not in profile.ids:
+        levels = ", ".join(map(profile.label, profile.ids))
+        raise click.ClickException(f'"{typed}" is not supported for {route.model.ref}. Its levels: {levels}.')
+    return level
+
+
+def _model_row(route: "Route", as_json: bool) -> dict[str, object]:
+    model, profile = route.model, route.model.profile
+    default = profile.remap(None)
+    levels = [{"id": level, "label": profile.label(level)} for level in profile.ids]
+    return {
+        "model": model.ref,
+        "alias": model.alias or None,
+        "via": route.endpoint.api if model.runtime == "embedded" else model.runtime,
+        "context": model.context_window,
+        "fast": model.has_fast_mode if as_json else ("yes" if model.has_fast_mode else "no"),
+        "default": default if as_json else profile.label(default),
+        "levels": levels if as_json else " ".join(level["label"] for level in levels),
+    }
+
+
+def _request_row(route: "Route", level: str, fast: bool, as_json: bool) -> dict[str, object]:
+    from bot.core.models import ModelCall
+    from bot.providers.endpoints import WIRES
+    from bot.providers.transport import wire_of
+
+    model = route.model
+    if model.runtime != "embedded" or route.endpoint.api not in WIRES:
+        levels = ", ".join(map(model.profile.label, model.profile.ids))
+        raise click.ClickException(f"Mullbot itself sends {model.ref} no request. Its levels: {levels}.")
+    request = wire_of(route).request(route, ModelCall(model, "", (), (), level, fast))
+    fields = {name: value for name, value in request.items() if name not in CONVERSATION}
+    if as_json:
+        return {"level": level, "request": fields}
+    return {"level": model.profile.label(level), "request": json.dumps(fields)}

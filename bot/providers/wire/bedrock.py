@@ -1,0 +1,169 @@
+"""Amazon Bedrock's ConverseStream."""
+
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import msgspec
+
+from bot.core.models import ModelCall
+from bot.core.transcript import Message
+from bot.providers.failures import StreamFailure
+from bot.providers.routes import Route
+from bot.providers.traits import Json
+from bot.providers.wire.frames import FrameSplitter
+from bot.providers.wire.history import add_turn, history, offered_tools, parse_arguments
+from bot.providers.wire.reading import Camel, GrowingCall, JsonReader, Wire
+from bot.providers.wire.replay import CALL, restore
+
+
+def request(route: Route, call: ModelCall) -> Json:
+    turns: list[Json] = []
+    for message in history(route, call):
+        add_turn(turns, "assistant" if message.role == "assistant" else "user", _blocks(message))
+    body: Json = {"messages": turns}
+    if call.system:
+        body["system"] = [{"text": call.system}]
+    if tools := offered_tools(route, call):
+        specs = (
+            {
+                "name": tool.name,
+                "description": tool.description or tool.name,
+                "inputSchema": {"json": {**tool.parameters}},
+            }
+            for tool in tools
+        )
+        body["toolConfig"] = {"tools": [{"toolSpec": spec} for spec in specs]}
+    if limit := route.max_tokens[call.thinking]:
+        body["inferenceConfig"] = {"maxTokens": limit}
+    if route.caches(call):
+        point = {"cachePoint": {"type": "default"} | ({"ttl": "1h"} if route.cache_retention == "long" else {})}
+        for blocks in (body.get("system"), turns[-1]["content"] if turns else None):
+            if blocks:
+                blocks.append(point)
+    options = route.options(call)
+    if tier := options.pop("service_tier", None):
+        body["serviceTier"] = {"type": tier}
+    if options:
+        body["additionalModelRequestFields"] = options
+    return body
+
+
+def _blocks(message: Message) -> list[Json]:
+    if message.role == "tool":
+        result = {"toolUseId": message.call_id, "content": [{"text": message.text}]}
+        return [{"toolResult": {**result, "status": "error"} if message.failed else result}]
+    calls = [
+        {"toolUse": {"toolUseId": tool.id, "name": tool.name, "input": parse_arguments(tool.arguments)}}
+        for tool in message.calls
+    ]
+    return restore(message.replay, {"text": message.text} if message.text else None, calls)
+
+
+class ToolUse(Camel):
+    tool_use_id: str = ""
+    name: str = ""
+    input: str = ""
+
+
+class Reasoning(Camel):
+    text: str = ""
+    signature: str = ""
+    redacted_content: str = ""
+
+
+class Piece(Camel):
+    text: str = ""
+    tool_use: ToolUse | None = None
+    reasoning_content: Reasoning | None = None
+
+
+class Tokens(Camel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+
+
+class Event(Camel):
+    """The fields of every kind of event, which do not overlap."""
+
+    content_block_index: int = 0
+    start: Piece | None = None
+    delta: Piece | None = None
+    stop_reason: str = ""
+    usage: Tokens | None = None
+
+
+@dataclass(slots=True)
+class _Block:
+    text: list[str] = field(default_factory=list)
+    thoughts: list[Reasoning] = field(default_factory=list)
+    call: GrowingCall | None = None
+
+
+class BedrockReader(JsonReader[Event]):
+    decoder = msgspec.json.Decoder(Event)
+
+    def __init__(self, route: Route, call: ModelCall) -> None:
+        super().__init__(route, call)
+        self._frames = FrameSplitter()
+        self._blocks: defaultdict[int, _Block] = defaultdict(_Block)
+
+    def read(self, chunk: bytes) -> None:
+        payloads, failure = self._frames.split(chunk)
+        self.take(payloads)
+        if failure:
+            name, payload = failure
+            said = msgspec.json.decode(payload or "{}", type=Json)
+            raise StreamFailure({"type": name, "message": said.get("message") or name})
+
+    def handle(self, event: Event) -> None:
+        if piece := event.delta or event.start:
+            self._grow(self._blocks[event.content_block_index], piece)
+        elif reason := event.stop_reason:
+            if reason.startswith("malformed"):
+                raise StreamFailure(reason)
+            self.whole, self.cut = True, reason in ("max_tokens", "model_context_window_exceeded")
+            self.declined = reason if reason in ("content_filtered", "guardrail_intervened", "refusal") else ""
+        elif usage := event.usage:
+            self.tokens_cached, self.tokens_written = usage.cache_read_input_tokens, usage.cache_write_input_tokens
+            self.tokens_in = usage.input_tokens + self.tokens_cached + self.tokens_written
+            self.tokens_out, self.ended = usage.output_tokens, self.whole
+
+    def _grow(self, block: _Block, piece: Piece) -> None:
+        if piece.text:
+            block.text.append(piece.text)
+            self.text.append(piece.text)
+        elif thought := piece.reasoning_content:
+            block.thoughts.append(thought)
+            self.reasoning.append(thought.text)
+        elif use := piece.tool_use:
+            if block.call is None:
+                block.call = GrowingCall(use.tool_use_id, use.name)
+                self.calls.append(block.call)
+            block.call.arguments.append(use.input)
+
+    def replay(self) -> list[Json | str] | None:
+        blocks: list[Json | str] = []
+        signed = False
+        for block in self._blocks.values():
+            if reasoning := _signed(block.thoughts):
+                blocks.append({"reasoningContent": reasoning})
+                signed = True
+            if (text := "".join(block.text)).strip():
+                blocks.append({"text": text})
+            if block.call:
+                blocks.append(CALL)
+        return blocks if signed else None
+
+
+def _signed(thoughts: list[Reasoning]) -> Json | None:
+    if signature := "".join(thought.signature for thought in thoughts):
+        return {"reasoningText": {"text": "".join(thought.text for thought in thoughts), "signature": signature}}
+    redacted = b"".join(b64decode(thought.redacted_content) for thought in thoughts if thought.redacted_content)
+    return {"redactedContent": b64encode(redacted).decode()} if redacted else None
+
+
+WIRE = Wire(lambda base, route: f"{base}/model/{quote(route.wire_id, safe='')}/converse-stream", request, BedrockReader)

@@ -1,0 +1,85 @@
+"""Ollama's own chat API."""
+
+from typing import Any
+
+import msgspec
+
+from bot.core.models import ModelCall
+from bot.providers.failures import StreamFailure
+from bot.providers.routes import Route
+from bot.providers.traits import Json
+from bot.providers.wire.history import describe_tool, history, offered_tools, parse_arguments
+from bot.providers.wire.reading import GrowingCall, LineReader, Wire
+
+
+def request(route: Route, call: ModelCall) -> Json:
+    messages: list[Json] = [{"role": "system", "content": call.system}] if call.system else []
+    names: dict[str, str] = {}
+    for message in history(route, call):
+        sent: Json = {"role": message.role, "content": message.text}
+        if message.role == "tool":
+            sent["tool_name"] = names.get(message.call_id, "")
+        if message.reasoning:
+            sent["thinking"] = message.reasoning
+        if message.calls:
+            names = {tool.id: tool.name for tool in message.calls}
+            sent["tool_calls"] = [
+                {"function": {"name": tool.name, "arguments": parse_arguments(tool.arguments)}}
+                for tool in message.calls
+            ]
+        messages.append(sent)
+    # Left to itself, the server uses a smaller window and silently drops what does not fit.
+    options = {"num_ctx": route.model.context_window}
+    if limit := route.max_tokens[call.thinking]:
+        options["num_predict"] = limit
+    body: Json = {"model": route.wire_id, "messages": messages, "stream": True, "options": options}
+    if tools := offered_tools(route, call):
+        body["tools"] = [{"type": "function", "function": describe_tool(tool)} for tool in tools]
+    return body | route.options(call)
+
+
+class Function(msgspec.Struct, gc=False):
+    name: str = ""
+    arguments: Any = None
+
+
+class Call(msgspec.Struct, gc=False):
+    function: Function
+    id: str = ""
+
+
+class Piece(msgspec.Struct, gc=False):
+    content: str | None = None
+    thinking: str | None = None
+    tool_calls: list[Call] | None = None
+
+
+class Line(msgspec.Struct, gc=False):
+    message: Piece | None = None
+    done: bool = False
+    done_reason: str = ""
+    prompt_eval_count: int = 0
+    eval_count: int = 0
+    error: Any = None
+
+
+class OllamaReader(LineReader[Line]):
+    decoder = msgspec.json.Decoder(Line)
+
+    def handle(self, event: Line) -> None:
+        if event.error:
+            raise StreamFailure(event.error)
+        if piece := event.message:
+            if piece.content:
+                self.text.append(piece.content)
+            if piece.thinking:
+                self.reasoning.append(piece.thinking)
+            for call in piece.tool_calls or ():
+                self.calls.append(GrowingCall.whole(call.id, call.function.name, call.function.arguments))
+        if event.done:
+            self.whole = self.ended = True
+            self.cut = event.done_reason == "length"
+            self.tokens_in, self.tokens_out = event.prompt_eval_count, event.eval_count
+
+
+WIRE = Wire(lambda base, route: f"{base.removesuffix('/v1')}/api/chat", request, OllamaReader)

@@ -1,0 +1,161 @@
+"""OpenAI's Responses. Nothing is stored with the provider, so each request carries the encrypted reasoning."""
+
+from typing import Any
+
+import msgspec
+
+from bot.core.models import ModelCall
+from bot.core.transcript import Message
+from bot.providers.failures import StreamFailure
+from bot.providers.routes import Route
+from bot.providers.traits import Json
+from bot.providers.wire.history import describe_tool, history, offered_tools
+from bot.providers.wire.reading import EventReader, GrowingCall, Wire
+from bot.providers.wire.replay import CALL, restore
+
+
+def request(route: Route, call: ModelCall) -> Json:
+    items = [item for message in history(route, call) for item in _items(message)]
+    body: Json = {"model": route.wire_id, "input": items, "stream": True, "store": False}
+    if call.system:
+        body["instructions"] = call.system
+    if tools := offered_tools(route, call):
+        # Strict mode, the default, would make every optional argument a required one.
+        body["tools"] = [{"type": "function", "strict": False, **describe_tool(tool)} for tool in tools]
+    if limit := route.max_tokens[call.thinking]:
+        body["max_output_tokens"] = limit
+    if route.model.profile.ids != ("off",) and not call.without_options:
+        body["include"] = ["reasoning.encrypted_content"]
+    if route.caches(call) and call.cache_key:
+        body["prompt_cache_key"] = call.cache_key[:64]
+    return body | route.options(call)
+
+
+def _items(message: Message) -> list[Json]:
+    if message.role == "tool":
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
+    calls = [
+        {"type": "function_call", "call_id": tool.id, "name": tool.name, "arguments": tool.arguments}
+        for tool in message.calls
+    ]
+    return restore(message.replay, {"role": message.role, "content": message.text} if message.text else None, calls)
+
+
+class Part(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    refusal: str = ""
+
+
+class Item(msgspec.Struct, gc=False):
+    type: str
+    id: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: str | None = None
+    content: list[Part] | None = None
+    summary: list[Part] | None = None
+    encrypted_content: str | None = None
+    phase: str | None = None
+
+
+class TokenDetails(msgspec.Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Tokens(msgspec.Struct, gc=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    input_tokens_details: TokenDetails | None = None
+    output_tokens_details: TokenDetails | None = None
+
+
+class Response(msgspec.Struct, gc=False):
+    usage: Tokens | None = None
+    incomplete_details: Json | None = None
+    service_tier: str | None = None
+    error: Any = None
+
+
+class Event(msgspec.Struct, gc=False):
+    type: str = ""
+    delta: Any = None
+    item: Item | None = None
+    response: Response | None = None
+    code: Any = None
+    message: Any = None
+    error: Any = None
+
+
+class ResponsesReader(EventReader[Event]):
+    decoder = msgspec.json.Decoder(Event)
+
+    def __init__(self, route: Route, call: ModelCall) -> None:
+        super().__init__(route, call)
+        self._items: list[Json | str] = []
+        self._worth_replaying = False
+        self._text_before_item = 0
+
+    def handle(self, event: Event) -> None:
+        kind = event.type
+        if isinstance(event.delta, str):
+            if kind in ("response.output_text.delta", "response.refusal.delta"):
+                self.text.append(event.delta)
+            elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
+                self.reasoning.append(event.delta)
+        elif kind == "response.output_item.done" and event.item:
+            self._keep(event.item)
+        elif kind == "response.reasoning_summary_part.added" and self.reasoning:
+            self.reasoning.append("\n\n")
+        elif kind == "error" or event.error:
+            raise StreamFailure(event.error or {"code": event.code, "message": event.message})
+        elif kind == "response.failed":
+            raise StreamFailure(event.response and event.response.error)
+        elif kind in ("response.completed", "response.incomplete") and event.response:
+            self._finish(event.response)
+
+    def _keep(self, item: Item) -> None:
+        if item.type == "function_call":
+            self.calls.append(GrowingCall(item.call_id or "", item.name or "", [item.arguments or ""]))
+            self._items.append(CALL)
+        elif item.type == "message":
+            text = "".join(part.text or part.refusal for part in item.content or ())
+            if len(self.text) == self._text_before_item:  # it came whole, with no deltas
+                self.text.append(text)
+            self._text_before_item = len(self.text)
+            self._items.append({"role": "assistant", "content": text} | ({"phase": item.phase} if item.phase else {}))
+            self._worth_replaying |= bool(item.phase)
+        elif item.type == "reasoning" and (item.encrypted_content or item.content):
+            # With neither, the item is only an id, which a provider that stored nothing would refuse.
+            kept: Json = {"type": item.type, "id": item.id, "summary": _texts(item.summary)}
+            if item.encrypted_content:
+                kept["encrypted_content"] = item.encrypted_content
+            else:
+                kept["content"] = _texts(item.content)
+            self._items.append(kept)
+            self._worth_replaying = True
+
+    def _finish(self, response: Response) -> None:
+        reason = (response.incomplete_details or {}).get("reason")
+        self.whole = self.ended = True
+        self.cut = reason == "max_output_tokens"
+        self.declined = "content filter" if reason == "content_filter" else ""
+        self.served_fast = response.service_tier in ("priority", "fast")
+        if usage := response.usage:
+            given, made = usage.input_tokens_details or TokenDetails(), usage.output_tokens_details or TokenDetails()
+            self.tokens_in, self.tokens_out = usage.input_tokens, usage.output_tokens
+            self.tokens_cached, self.tokens_written = given.cached_tokens or 0, given.cache_write_tokens or 0
+            self.tokens_reasoning = made.reasoning_tokens or 0
+
+    def replay(self) -> list[Json | str] | None:
+        # A reply that was cut may lack the item that its reasoning must be followed by.
+        return self._items if self._worth_replaying and not self.cut else None
+
+
+def _texts(parts: list[Part] | None) -> list[Json]:
+    return [{"type": part.type, "text": part.text} for part in parts or ()]
+
+
+WIRE = Wire(lambda base, route: f"{base}/responses", request, ResponsesReader)

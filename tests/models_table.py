@@ -1,0 +1,54 @@
+"""Rewrites the table in docs/models.md from the profiles: python -m tests.models_table"""
+
+import re
+from pathlib import Path
+
+from bot.plugins.registry import Plugins
+from bot.providers.roster import Roster
+from tests.standins.providers import setup_of
+
+PAGE = Path(__file__).parents[1] / "docs/models.md"
+SAMPLES = {
+    "anthropic": "claude-haiku-4-5 claude-opus-4-6 claude-opus-4-8 claude-opus-5 claude-haiku-5-5 claude-sonnet-5-5 "
+    "claude-opus-5-5 claude-sonnet-5-6 claude-fable-5-2",
+    "amazon-bedrock": "us.anthropic.claude-opus-4-7",
+    "openai": "gpt-4.1 gpt-5 gpt-5.1 gpt-5.5 gpt-5.3-codex gpt-5.6-terra",
+    "google": "gemini-2.5-flash gemini-2.5-pro gemini-3-flash-preview gemini-3.8-flash gemini-3.1-pro-preview",
+    "deepseek": "deepseek-v4-pro",
+    "openrouter": "deepseek/deepseek-v4-pro anthropic/claude-opus-4.8",
+    "ollama": "qwen3 gpt-oss:20b",
+    "minimax": "MiniMax-M2.7 MiniMax-M3",
+    "zai": "glm-4.7 glm-5.2 glm-5.3",
+    "moonshot": "kimi-k2.6 kimi-k2.7-code kimi-k3",
+    "kimi": "kimi-for-coding k3",
+}
+HEAD = "| Model | Levels (**default**) | The top level sends | `off` sends | Fast mode sends |\n|---|---|---|---|---|\n"
+
+
+def leaves(fields, prefix=""):
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from leaves(value, "" if name in ("generationConfig", "thinkingConfig") else f"{prefix}{name}.")
+        else:
+            yield f"`{prefix}{name}: {str(value).lower() if isinstance(value, bool) else value}`"
+
+
+def row(route):
+    profile, thinking = route.model.profile, route.traits.thinking
+    levels = (f"**{profile.label(at)}**" if at == profile.remap(None) else profile.label(at) for at in profile.ids)
+    off = (", ".join(leaves(thinking("off"))) or "nothing") + (" (still thinks)" if profile.thinks_when_off else "")
+    top = ", ".join(leaves(thinking(profile.ids[-1]))) or "nothing"
+    cells = (" ".join(levels), top, off if "off" in profile.ids else "", ", ".join(leaves(route.fast.on)))
+    return f"| `{route.model.ref}` | {' | '.join(cells)} |\n"
+
+
+def with_table(page):
+    roster = Roster(setup_of({}), Plugins())
+    refs = [f"{provider}/{model}" for provider, models in SAMPLES.items() for model in models.split()]
+    table = HEAD + "".join(row(roster.route(roster.describe(ref, ""))) for ref in refs)
+    before, _, after = re.split(r"(?<=<!-- generated -->\n)((?s:.*?))(?=<!-- end -->)", page)
+    return before + table + after
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_table(PAGE.read_text()))
