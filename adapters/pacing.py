@@ -27,6 +27,7 @@ class Pacer:
         self._chat_pace, self._overall = chat_pace, overall
         self._rested: dict[str, float] = {}
         self._overall_rested = 0.0
+        self._processes = 1
         self._sweep_at = SWEEP_AT
 
     def delay(self, chat: str) -> float:
@@ -41,7 +42,7 @@ class Pacer:
     def spend(self, chat: str) -> float:
         now = time.monotonic()
         wait = max(0.0, self._overall_rested - self._overall.slack - now)
-        self._overall_rested = max(self._overall_rested, now) + self._overall.seconds
+        self._overall_rested = max(self._overall_rested, now) + self._overall.seconds * self._processes
         if seconds := self._chat_pace(chat).seconds:
             self._rest_until(chat, max(self._rested.get(chat, 0.0), now + wait) + seconds)
         return wait
@@ -49,6 +50,14 @@ class Pacer:
     def hold(self, chat: str, seconds: float) -> None:
         reopens = time.monotonic() + seconds + self._chat_pace(chat).slack
         self._rest_until(chat, max(self._rested.get(chat, 0.0), reopens))
+
+    def rest(self, chat: str) -> float:
+        return max(0.0, self._rested.get(chat, 0.0) - time.monotonic())
+
+    def inherit(self, chat: str, rest: float, processes: int) -> None:
+        self._processes = processes
+        if rest and rest > self.rest(chat):
+            self._rest_until(chat, time.monotonic() + rest)
 
     def _rest_until(self, chat: str, moment: float) -> None:
         self._rested[chat] = moment

@@ -8,8 +8,9 @@ import msgspec
 from bot.core.events import Usage
 from bot.core.messages import Address, Bubble
 from bot.core.runs import Turn
-from bot.core.store import Batch, Job, Outcome, Progress, Session, Status
+from bot.core.store import Acceptance, Batch, Job, Outcome, Progress, Session, Status
 from bot.core.transcript import Message
+from state.usage import counters, read_spending
 
 FORMAT = 1
 TOKEN_KINDS = ("input", "output", "reasoning", "cached")
@@ -28,13 +29,12 @@ def outbox_of(address: Address) -> str:
 
 
 def turn_entry(turn: Turn) -> str:
-    return f"{turn.address.channel}\n{turn.sender.key}\n{to_json(turn)}"
+    # Quoting keeps a line break in an id from starting another line.
+    return f"{turn.address.channel}\n{turn.sender.key}\n{to_json(turn.id)}\n{to_json(turn)}"
 
 
-def sender_of(entry: bytes) -> str | None:
-    """None for an entry that is not a turn."""
-    lines = entry.split(b"\n", 2)
-    return lines[1].decode() if len(lines) == 3 else None
+def read_turn(entry: bytes) -> Turn:
+    return _TURN.decode(entry.split(b"\n", 3)[3])
 
 
 def bubble_fields(bubbles: Sequence[Bubble]) -> dict[str, Any]:
@@ -43,17 +43,45 @@ def bubble_fields(bubbles: Sequence[Bubble]) -> dict[str, Any]:
     return {"bubbles": entries, "outbox": outbox_of(bubbles[0].address)} if bubbles else {"bubbles": entries}
 
 
-def progress_fields(progress: Progress) -> dict[str, Any]:
-    totals = {kind: sum(getattr(usage, kind) for usage in progress.usage) for kind in TOKEN_KINDS}
+def acceptance_fields(acceptance: Acceptance) -> dict[str, Any]:
+    """Lua reads JSON's null as true, so what is absent is false or left out."""
+    fields = {
+        "id": acceptance.id,
+        "session": acceptance.session,
+        "revision": False if acceptance.revision is None else acceptance.revision,
+        "changes": acceptance.changes,
+        "notes": acceptance.notes,
+        "stop": acceptance.stop or False,
+        "interrupt": acceptance.interrupt or False,
+        "reset": acceptance.reset,
+        "edited": turn_entry(acceptance.edited) if acceptance.edited else False,
+        "owner": to_json(acceptance.owner) if acceptance.owner else False,
+        "heard": repr(acceptance.heard_until) if acceptance.heard_until else False,
+    }
+    if turn := acceptance.turn:
+        fields |= {"turn": turn_entry(turn), "takes_aside": turn.kind in ("message", "steer")}
+    return fields | bubble_fields(acceptance.bubbles)
+
+
+def progress_fields(turn: Turn, progress: Progress) -> dict[str, Any]:
+    usage = sum(progress.usage, Usage())
     return {
-        "tokens": {kind: total for kind, total in totals.items() if total},
-        "dollars": sum(usage.dollars for usage in progress.usage) or False,
+        "tokens": {kind: total for kind in TOKEN_KINDS if (total := getattr(usage, kind))},
+        "dollars": usage.dollars or False,
+        "counters": counters(turn, progress, usage),
         "context": progress.context or False,
         "messages": bool(progress.messages) and to_json(progress.messages),
         "compactions": [
             {"dropped": compaction.dropped, "summary": to_json(compaction.summary) if compaction.summary else ""}
             for compaction in progress.compactions
         ],
+        "notes": progress.notes,
+        "absorbed": [to_json(turn_id) for turn_id in progress.absorbed],
+        "turn": turn_entry(progress.turn) if progress.turn else False,
+        "trace": progress.trace or False,
+        "asides": progress.asides,
+        "replaces_last": progress.replaces_last,
+        "sets_aside": progress.sets_aside,
     }
 
 
@@ -68,10 +96,14 @@ def read_session(flat: Sequence[bytes]) -> Session:
         overrides={name[4:]: value for name, value in fields.items() if name.startswith("set:")},
         changed_at={name[3:]: int(value) for name, value in fields.items() if name.startswith("at:")},
         revision=int(fields.get("revision", 0)),
-        stopping="stopping" in fields,
-        attempts=int(fields.get("attempts", 0)),
+        stopping="run:stopping" in fields,
+        attempts=int(fields.get("run:attempts", 0)),
         usage=Usage(*tokens, dollars=float(fields.get("dollars", 0))),  # type: ignore[misc]
         context=int(fields.get("context", 0)),
+        notes={name[4:]: value for name, value in fields.items() if name.startswith("run:")},
+        trace=fields.get("trace", ""),
+        aside=fields.get("aside", ""),
+        heard_until=float(fields.get("heard", 0)),
     )
 
 
@@ -81,12 +113,13 @@ def read_outcome(reply: Sequence[Any], lease: str) -> Outcome:
 
 
 def _read_job(reply: Sequence[Any], lease: str) -> Job:
-    entry, session, history, progress = reply
-    turn = _TURN.decode(entry.split(b"\n", 2)[2])
+    entry, session, history, progress, spending, waiting = reply
+    exchanges = [_MESSAGES.decode(exchange) for exchange in history]
     recorded = [message for messages in progress for message in _MESSAGES.decode(messages)]
-    return Job(lease, turn, read_session(session), [_MESSAGES.decode(exchange) for exchange in history], recorded)
+    return Job(lease, read_turn(entry), read_session(session), exchanges, recorded, read_spending(spending), waiting)
 
 
 def _read_batch(reply: Sequence[Any], lease: str) -> Batch:
-    entries, parts_sent = reply
-    return Batch(lease, [_BUBBLE.decode(entry.partition(b"\n")[2]) for entry in entries], int(parts_sent or 0))
+    entries, parts_sent, rest_ms = reply
+    bubbles = [_BUBBLE.decode(entry.partition(b"\n")[2]) for entry in entries]
+    return Batch(lease, bubbles, int(parts_sent or 0), max(0, rest_ms) / 1000)

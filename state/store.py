@@ -2,39 +2,45 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
+
+import msgspec
 
 from bot.core.errors import SetupError
 from bot.core.messages import Address, Bubble
 from bot.core.runs import Turn
-from bot.core.store import EVERY_SESSION, Acceptance, Batch, Grants, Outcome, Progress, Queue, Ticket, View
+from bot.core.store import (
+    EVERY_SESSION,
+    Acceptance,
+    Batch,
+    Grants,
+    Outcome,
+    Overheard,
+    Progress,
+    Queue,
+    Spending,
+    Ticket,
+    View,
+)
 from state import codec
 from state.endpoint import PATIENCE
 from state.feeds import ReadyStream, published
 from state.leases import RedisLeases
 from state.link import Link
+from state.memo import RedisMemo
 from state.pairing import RedisPairing
+from state.usage import read_spending, today
 
 SEEN_SECONDS = 48 * 3600  # Telegram keeps an unconfirmed update for 24 hours
+OVERHEARD_SECONDS = 7 * 24 * 3600
 FAREWELL_SECONDS = PATIENCE / 5
-
-
-class RedisMemo:
-    def __init__(self, link: Link, owner: str) -> None:
-        self._link, self._key = link, f"{link.prefix}memo:{owner}"
-
-    async def get(self, name: str) -> str | None:
-        value: bytes | None = await self._link.call("HGET", self._key, name)
-        return None if value is None else value.decode()
-
-    async def set(self, name: str, value: str) -> None:
-        await self._link.call("HSET", self._key, name, value)
 
 
 class RedisStore:
     def __init__(self, link: Link, most_transcript_bytes: int) -> None:
-        self._link, self._most_transcript_bytes = link, most_transcript_bytes
+        self.link, self._most_transcript_bytes = link, most_transcript_bytes
         self._changed: asyncio.Queue[str] = asyncio.Queue()
         self._streams: dict[str, ReadyStream] = {}
         self.leases = RedisLeases(link, on_loss=lambda: self._changed.put_nowait(EVERY_SESSION))
@@ -59,48 +65,59 @@ class RedisStore:
                 await asyncio.wait_for(self.leases.leave(), FAREWELL_SECONDS)
 
     def memo(self, owner: str) -> RedisMemo:
-        return RedisMemo(self._link, owner)
+        return RedisMemo(self.link, owner)
 
     async def bind_account(self, channel: str, account: str) -> None:
-        key, field = f"{self._link.prefix}meta", f"account:{channel}"
-        await self._link.call("HSETNX", key, field, account)
-        if (owner := (await self._link.call("HGET", key, field)).decode()) != account:
+        key, field = f"{self.link.prefix}meta", f"account:{channel}"
+        await self.link.call("HSETNX", key, field, account)
+        if (owner := (await self.link.call("HGET", key, field)).decode()) != account:
             raise SetupError(
-                f"The data under the key prefix {self._link.prefix[:-1]!r} belongs to the {channel} bot {owner}, but "
+                f"The data under the key prefix {self.link.prefix[:-1]!r} belongs to the {channel} bot {owner}, but "
                 f"this token is for the bot {account}. Use that bot's token, or give this one its own state.keyPrefix."
             )
 
     async def view(self, session: str, sender_key: str = "", group_key: str = "") -> View:
         op = {"session": session, "sender": sender_key, "group": group_key}
-        fields, (sender, group), waiting = await self._link.run("view", op)
+        fields, (sender, group), waiting = await self.link.run("view", op)
         return View(codec.read_session(fields), Grants(bool(sender), sender == b"admin", bool(group)), waiting)
 
-    async def senders_waiting(self, session: str) -> list[str]:
-        entries = await self._link.call("LRANGE", f"{self._link.prefix}inbox:{session}", 0, -1)
-        return [sender for sender in map(codec.sender_of, entries) if sender]
+    async def inbox(self, session: str) -> list[Turn | None]:
+        entries = await self.link.call("LRANGE", f"{self.link.prefix}inbox:{session}", 0, -1)
+        return [None if entry == b"reset" else codec.read_turn(entry) for entry in entries]
 
-    async def is_settled(self, session: str, address: Address) -> bool:
-        queues = (f"inbox:{session}", codec.outbox_of(address))
-        return not await self._link.call("EXISTS", *(self._link.prefix + queue for queue in queues))
+    async def spending(self, sender_key: str) -> Spending:
+        return read_spending(await self.link.run("spending", {"sender": sender_key, "day": today()}))
+
+    async def overhear(self, room_key: str, message: Overheard, most: int, needed_grant: str) -> None:
+        op = {"room": room_key, "most": most, "seconds": OVERHEARD_SECONDS, "grant": needed_grant}
+        start = f'{{"id":{codec.to_json(message.id)},'
+        await self.link.run("overhear", op | {"message": codec.to_json(message), "start": start})
+
+    async def overheard(self, room_key: str) -> list[Overheard]:
+        entries = await self.link.call("LRANGE", f"{self.link.prefix}overheard:{room_key}", 0, -1)
+        return [msgspec.json.decode(entry, type=Overheard) for entry in entries]
+
+    async def put(self, name: str, value: bytes, seconds: float) -> None:
+        await self.link.call("SET", f"{self.link.prefix}value:{name}", value, "PX", math.ceil(seconds * 1000))
+
+    async def get(self, name: str) -> bytes | None:
+        value: bytes | None = await self.link.call("GET", f"{self.link.prefix}value:{name}")
+        return value
+
+    async def discard(self, name: str) -> None:
+        await self.link.call("UNLINK", f"{self.link.prefix}value:{name}")
+
+    async def is_delivered(self, address: Address) -> bool:
+        return not await self.link.call("EXISTS", self.link.prefix + codec.outbox_of(address))
 
     async def accept(self, acceptance: Acceptance, *, take_job: bool) -> Outcome:
-        op = {
-            "id": acceptance.id,
-            "seen_seconds": SEEN_SECONDS,
-            "session": acceptance.session,
-            "revision": False if acceptance.revision is None else acceptance.revision,
-            "changes": acceptance.changes,
-            "stop": acceptance.stop or False,
-            "reset": acceptance.reset,
-            **codec.bubble_fields(acceptance.bubbles),
-        }
-        if acceptance.turn:
-            op["turn"] = codec.turn_entry(acceptance.turn)
-        return await self._write("accept", op, take_job)
+        return await self._write(
+            "accept", codec.acceptance_fields(acceptance) | {"seen_seconds": SEEN_SECONDS}, take_job
+        )
 
     async def tickets(self, queue: Queue, channel: str, most: int) -> list[Ticket]:
         key = self.leases.stream(queue, channel)
-        return await self._streams.setdefault(key, ReadyStream(self._link.endpoint, key)).read(most)
+        return await self._streams.setdefault(key, ReadyStream(self.link.endpoint, key)).read(most)
 
     async def claim(self, ticket: Ticket, *, take_job: bool) -> Outcome:
         op = {"stream": ticket.stream, "entry": ticket.entry, "queue": ticket.queue}
@@ -117,10 +134,10 @@ class RedisStore:
         return await self._write("finish", self._run_fields(turn, lease, revision, progress, bubbles), take_job)
 
     async def note_parts_sent(self, batch: Batch, count: int) -> bool:
-        return bool(await self._link.run("note_parts", self._batch_fields(batch, count)))
+        return bool(await self.link.run("note_parts", self._batch_fields(batch, count)))
 
-    async def acknowledge(self, batch: Batch, count: int) -> Outcome:
-        return await self._write("acknowledge", self._batch_fields(batch, count))
+    async def acknowledge(self, batch: Batch, count: int, rest: float = 0.0) -> Outcome:
+        return await self._write("acknowledge", self._batch_fields(batch, count) | {"rest_ms": int(rest * 1000)})
 
     async def changed_sessions(self) -> AsyncIterator[str]:
         while True:
@@ -129,17 +146,17 @@ class RedisStore:
     async def expire_transcripts(self, idle_seconds: float) -> None:
         start = b"0"
         while start:
-            start = await self._link.run("expire_transcripts", {"from": start.decode(), "idle_ms": idle_seconds * 1000})
+            start = await self.link.run("expire_transcripts", {"from": start.decode(), "idle_ms": idle_seconds * 1000})
 
     async def _relay_changes(self) -> None:
-        async for session in published(self._link.endpoint, f"{self._link.prefix}changed:{self.leases.process}"):
+        async for session in published(self.link.endpoint, f"{self.link.prefix}changed:{self.leases.process}"):
             self._changed.put_nowait(session)
 
     def _run_fields(
         self, turn: Turn, lease: str, revision: int, progress: Progress, bubbles: Sequence[Bubble]
     ) -> dict[str, Any]:
         op = {"session": turn.session, "lease": lease, "revision": revision, "most_bytes": self._most_transcript_bytes}
-        return op | codec.progress_fields(progress) | codec.bubble_fields(bubbles)
+        return op | codec.progress_fields(turn, progress) | codec.bubble_fields(bubbles)
 
     @staticmethod
     def _batch_fields(batch: Batch, count: int) -> dict[str, Any]:
@@ -147,5 +164,5 @@ class RedisStore:
 
     async def _write(self, script: str, op: dict[str, Any], take_job: bool = False) -> Outcome:
         token, channels = self.leases.token(), self.leases.channels
-        op |= {"token": token, "runs": channels if take_job else "", "sends": channels}
-        return codec.read_outcome(await self._link.run(script, op), token)
+        op |= {"token": token, "runs": channels if take_job else "", "sends": channels, "day": today()}
+        return codec.read_outcome(await self.link.run(script, op), token)

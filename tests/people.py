@@ -46,7 +46,7 @@ class Person:
         since, calls = len(self.sent), len(self.lab.model.calls)
         await self.say(text, **fields)
         await type(self)(self.lab, ADMINS[-1]).ask("/whoami")
-        return not self.texts(since) and len(self.lab.model.calls) == calls
+        return not any(self.texts(since)) and len(self.lab.model.calls) == calls
 
     async def next_call(self):
         await self.ask(f"{self.mention} and now?" if self.group else "and now?")

@@ -39,7 +39,10 @@ async def compact(context: Context, budget: int, model: Model, catalog: Catalog)
         tags.feed(completion.message.text)
         tags.finish(whole=not completion.cut)
         if tags.text:
-            summary = [Message("user", HEADING + clip(tags.text, length)), Message("assistant", "Noted.")]
+            summary = [
+                Message("user", HEADING + clip(tags.text, length), is_summary=True),
+                Message("assistant", "Noted."),
+            ]
     context.replace_oldest(count, summary)
     yield Compacted(count, summary)
     if transcript and not summary:

@@ -45,7 +45,7 @@ def missing_results(exchange: Sequence[Message]) -> list[Message]:
 
 def opening_messages(run: Run) -> list[Message]:
     """What a run records first. One that is taken over has its user's message, but may lack results."""
-    return missing_results(run.progress) if run.progress else [Message("user", run.turn.prompt)]
+    return missing_results(run.progress) if run.progress else [run.turn.message]
 
 
 def sendable(exchange: Exchange) -> Exchange:

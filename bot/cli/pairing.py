@@ -1,6 +1,7 @@
 """`mullbot pairing`."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -30,7 +31,7 @@ def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
     """List who is waiting and who has been admitted."""
     from bot.app import open_store
 
-    async def rows() -> list[dict[str, str | None]]:
+    async def rows() -> list[Mapping[str, str | None]]:
         async with open_store(load(config or group_config)) as store:
             waiting, granted = await store.pairing.requests(), await store.pairing.grants()
         return [

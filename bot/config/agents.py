@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
@@ -89,6 +90,8 @@ class AgentDefaults(AgentOptions):
     max_concurrent: PositiveInt = 512
     max_tool_steps: PositiveInt = 50
     timeout_seconds: PositiveFloat = 1800
+    approval_timeout_seconds: PositiveFloat = 600
+    user_timezone: ZoneInfo | None = None
 
 
 class AgentEntry(AgentOptions):

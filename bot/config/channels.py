@@ -64,6 +64,7 @@ class ChannelConfig(Section):
     allow_from: frozenset[Id] = frozenset()
     group_allow_from: frozenset[Id] | None = None
     rate_limit: bool = True
+    history_limit: Annotated[int, Field(ge=0, le=500)] | None = None
     streaming: Streaming = Field(default_factory=Streaming)
 
 

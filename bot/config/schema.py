@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretSt
 
 from bot.config.agents import Agents, Binding, ToolPolicy
 from bot.config.base import Id, Section, Token, Word
+from bot.config.budgets import Budgets
 from bot.config.channels import Channels
 from bot.config.ids import PLATFORMS, AnyId, QualifiedId, bare_id
 from bot.config.models import Models
@@ -70,6 +71,19 @@ class SessionConfig(Section):
     max_transcript_bytes: PositiveInt = 4_000_000
 
 
+class QueueConfig(Section):
+    mode: Annotated[Literal["followup", "collect", "steer", "interrupt"], Word] = "followup"
+
+
+class GroupChat(Section):
+    history_limit: Annotated[int, Field(ge=0, le=500)] = 20
+
+
+class Messages(Section):
+    queue: QueueConfig = Field(default_factory=QueueConfig)
+    group_chat: GroupChat = Field(default_factory=GroupChat)
+
+
 class Plugins(Section):
     load: tuple[str, ...] = ()
 
@@ -83,6 +97,8 @@ class Config(Section):
     channels: Channels = Field(default_factory=Channels)
     models: Models = Field(default_factory=Models)
     agents: Agents = Field(default_factory=Agents)
+    messages: Messages = Field(default_factory=Messages)
+    budgets: Budgets = Field(default_factory=Budgets)
     bindings: tuple[Binding, ...] = ()
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
     plugins: Plugins = Field(default_factory=Plugins)

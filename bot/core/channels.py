@@ -1,10 +1,10 @@
 """What a channel implements. Calls to a platform are tried once and raise a PlatformError: the pipeline retries."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, runtime_checkable
 
-from bot.core.messages import Address, Bubble, BubbleKind, Inbound, Receipt
+from bot.core.messages import Address, Attachment, Bubble, BubbleKind, Inbound, Receipt
 
 Part = TypeVar("Part")
 
@@ -34,13 +34,28 @@ class Gate(Protocol):
     def hold(self, chat: str, seconds: float) -> None:
         """Closes the chat for as long as the platform asked."""
 
+    def rest(self, chat: str) -> float:
+        """Seconds until the chat's allowance is whole again."""
+
+    def inherit(self, chat: str, rest: float, processes: int) -> None:
+        """Takes over a chat from another process, one of `processes` that share the account's limit."""
+
 
 class Memo(Protocol):
-    """A few durable facts that an adapter keeps for itself."""
+    """Durable names and values that an adapter, a plugin or the scheduler keeps for itself."""
 
     async def get(self, name: str) -> str | None: ...
 
     async def set(self, name: str, value: str) -> None: ...
+
+    async def get_many(self, names: Sequence[str]) -> list[str | None]: ...
+
+    async def update(self, changes: Mapping[str, str | None]) -> None:
+        """All at once. None deletes."""
+
+    async def items(self) -> dict[str, str]: ...
+
+    async def clear(self) -> None: ...
 
 
 class Adapter(Protocol[Part]):
@@ -84,3 +99,22 @@ class ShowsPreviews(Protocol):
         """Shows as much of the end of `text` as fits. Returns the handle to pass next time; the first is empty."""
 
     async def retract_preview(self, address: Address, handle: str) -> None: ...
+
+
+@runtime_checkable
+class Downloads(Protocol):
+    async def download(self, address: Address, attachment: Attachment, most_bytes: int) -> bytes:
+        """Raises Refused, with a reason fit for the chat, as soon as the file proves larger than that."""
+
+
+@runtime_checkable
+class SendsFiles(Protocol):
+    async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
+        """Shows a picture as a picture. Otherwise like `send`."""
+
+
+@runtime_checkable
+class ReportsHealth(Protocol):
+    @property
+    def is_hearing(self) -> bool:
+        """Whether `listen` is running and has heard from the platform lately."""

@@ -13,6 +13,15 @@ class Usage:
     cached: int = 0
     dollars: float = 0.0  # 0 when the price is unknown
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.reasoning + other.reasoning,
+            self.cached + other.cached,
+            self.dollars + other.dollars,
+        )
+
 
 @dataclass(slots=True)
 class TextDelta:
@@ -39,6 +48,8 @@ class Recorded:
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
     """Everything reported so far is stored, and its bubbles are queued, before the runtime is resumed."""
+
+    beginning: tuple[str, ...] = ()  # keys of tool calls that start next; a takeover finds them in `Run.begun`
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +78,21 @@ class ToolFinished:
 class Notice:
     """A sentence that the chat gets whatever its settings, such as a switch to a fallback model."""
 
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """A line from a plugin."""
+
+    line: str
+
+
+@dataclass(frozen=True, slots=True)
+class Aside:
+    """Text that another session's next message carries as context, once this run's bubbles are queued."""
+
+    session: str
     text: str
 
 
@@ -100,6 +126,8 @@ AgentEvent = (
     | ToolStarted
     | ToolFinished
     | Notice
+    | Trace
+    | Aside
     | Spent
     | Compacted
     | Answer

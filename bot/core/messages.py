@@ -1,7 +1,8 @@
 """What adapters hand to the pipeline, and what they get back to send."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
+from typing import Literal
 
 
 class Rights(IntEnum):
@@ -44,6 +45,28 @@ class Room:
 
 
 @dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file that stays on its platform until the message's run downloads it."""
+
+    kind: Literal["image", "voice", "file", "paste"]  # a paste is the message's own text, sent as a file
+    ref: str  # the adapter's own
+    name: str = ""
+    mime: str = ""
+    size: int = 0  # 0 when the platform does not say
+
+
+@dataclass(frozen=True, slots=True)
+class Scheduled:
+    """Marks a heartbeat probe or a cron job. Its text holds no directives, and only its final text is delivered."""
+
+    kind: Literal["heartbeat", "cron"]
+    name: str
+    settings: dict[str, str] = field(default_factory=dict)  # they act like inline directives
+    approver: str = ""  # the key of the admin who is asked for approvals, if not the sender
+    recipient: str = ""  # the session of whoever reads the result
+
+
+@dataclass(frozen=True, slots=True)
 class Inbound:
     """A message, a slash command or a button press, whose text is the button's command."""
 
@@ -59,6 +82,11 @@ class Inbound:
     unreadable: str = ""  # what it holds that cannot be passed on, such as "a sticker"
     rights: Rights | None = None  # set by a surface that has authenticated the sender itself
     session: str = ""  # a whole session key, set by a surface that names its sessions itself
+    attachments: tuple[Attachment, ...] = ()
+    edits: str = ""  # the id of the earlier message whose text this replaces
+    more_follows: bool = False  # it may be one part of a long paste or an album
+    album: str = ""  # the same for the parts of an album
+    scheduled: Scheduled | None = None
 
 
 class Receipt(Enum):
@@ -78,6 +106,7 @@ class BubbleKind(StrEnum):
     THINKING = "thinking"  # the adapter adds the heading "Thinking", and collapses it where it can
     TOOL = "tool"
     NOTICE = "notice"  # confirmations, refusals and failures
+    FILE = "file"  # never rendered: its text is a file's name, and its code the stored value that holds the bytes
     RETRACT = "retract"  # never rendered: its text is the handle of a preview to remove
 
 

@@ -1,13 +1,16 @@
 """An accepted message, and what a runtime is given to answer it."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from bot.core.events import AgentEvent
-from bot.core.messages import Address, Rights, Room, Sender
+from bot.core.messages import Address, Attachment, Rights, Room, Scheduled, Sender
 from bot.core.models import Model
 from bot.core.transcript import Exchange, Message
+
+TurnKind = Literal["message", "steer", "continuation", "retry", "compact"]
+Verdict = Literal["allowed", "denied", "expired"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +22,7 @@ class Turn:
     agent: str
     address: Address
     sender: Sender
-    prompt: str  # directives stripped, any quote included
+    prompt: str  # the sender's own words, directives stripped
     model: str
     thinking: str  # as asked for: each model that is tried remaps it
     revision: int  # of the session's overrides
@@ -28,6 +31,15 @@ class Turn:
     rights: Rights = Rights.MEMBER  # when it was sent
     vouched: bool = False  # its surface gave those rights, so access rules cannot change them
     inline: dict[str, str] = field(default_factory=dict)
+    preamble: str = ""  # what the model reads first: quotes, the sender's name and the time
+    attachments: tuple[Attachment, ...] = ()
+    kind: TurnKind = "message"
+    more_follows: bool = False  # a continuation may be about to arrive
+    scheduled: Scheduled | None = None
+
+    @property
+    def message(self) -> Message:
+        return Message("user", self.preamble + self.prompt, attachments=self.attachments)
 
 
 class Host(Protocol):
@@ -39,6 +51,24 @@ class Host(Protocol):
     async def current_rights(self) -> Rights | None:
         """Asked afresh before a tool runs. None when the sender is no longer admitted."""
 
+    async def report(self, *events: AgentEvent) -> None:
+        """Does what yielding them does, for code that runs beside the runtime, such as a tool or a sub-agent.
+
+        At a Checkpoint it raises RunFailed if the sender's budget is used up.
+        """
+
+    async def approve(self, key: str, command: str) -> Verdict:
+        """Asks the admin and waits. After a takeover, the same key and command go on waiting for the same button."""
+
+    async def steering(self) -> list[Turn]:
+        """Takes the messages that should join the run. Record them before the next Checkpoint."""
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        """Raises a PlatformError whose message is fit for the chat."""
+
+    async def send_file(self, name: str, content: bytes) -> None:
+        """Queues it for the chat. Raises Refused if the channel cannot send files."""
+
 
 @dataclass(frozen=True, slots=True)
 class Run:
@@ -49,6 +79,27 @@ class Run:
     history: Sequence[Exchange]
     progress: Sequence[Message]  # what this turn had recorded by its last checkpoint, if it is being taken over
     host: Host
+    begun: frozenset[str] = frozenset()  # keys of the tool calls that had started by then
+
+
+@dataclass(frozen=True, slots=True)
+class CommandCall:
+    agent: str
+    session: str
+    sender: Sender
+    room: Room | None
+    rights: Rights
+    text: str  # what follows the command's name
+
+
+@dataclass(frozen=True, slots=True)
+class ChatCommand:
+    """A command that a plugin adds. It is answered at once, without the model."""
+
+    name: str
+    description: str
+    answer: Callable[[CommandCall], Awaitable[str]]
+    argument: str = ""  # its name in a menu
 
 
 class Runtime(Protocol):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, Protocol
 
-from bot.core.events import Compacted, Usage
-from bot.core.messages import Address, Bubble
+from bot.core.channels import Memo
+from bot.core.events import Aside, Compacted, Usage
+from bot.core.messages import Address, Bubble, Room, Sender
 from bot.core.runs import Turn
 from bot.core.transcript import Exchange, Message
 
@@ -25,6 +26,48 @@ class Session:
     attempts: int  # runs of the inbox's first turn that began and did not end
     usage: Usage  # since the transcript began
     context: int  # tokens
+    notes: Mapping[str, str]  # they last as long as the first turn's run: approvals, tool calls begun
+    trace: str  # the lines of the last run that had any
+    aside: str  # context for the next message
+    heard_until: float  # group messages up to this time have been quoted to the model
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """Who last wrote in a session, and where."""
+
+    sender: Sender
+    room: Room | None
+    address: Address
+
+
+@dataclass(frozen=True, slots=True)
+class Overheard:
+    """A group message that was not for the bot."""
+
+    id: str
+    sender: str
+    name: str
+    text: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    runs: int = 0
+    tokens: int = 0
+    reasoning: int = 0
+    milliseconds: int = 0
+    microdollars: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Spending:
+    """One sender's, on the current UTC day."""
+
+    by_level: Mapping[str, Tally]
+    all_members: Tally
+    told: str  # the last thing that they were told about their budget
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +98,11 @@ class Acceptance:
     reset: bool = False  # takes effect after the turns that are already waiting
     turn: Turn | None = None
     bubbles: Sequence[Bubble] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)  # for the session's run, if there is one
+    interrupt: str = ""  # like `stop`, but waiting turns stay
+    edited: Turn | None = None  # replaces the turn with its id, if that has not begun
+    owner: Owner | None = None
+    heard_until: float = 0.0
 
 
 @dataclass(slots=True)
@@ -65,6 +113,16 @@ class Progress:
     usage: list[Usage] = field(default_factory=list)
     context: int = 0
     compactions: list[Compacted] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    absorbed: list[str] = field(default_factory=list)  # ids of waiting turns that this run answers too
+    turn: Turn | None = None  # what the run's own turn has become by absorbing them
+    trace: str = ""
+    asides: list[Aside] = field(default_factory=list)
+    level: str = "off"  # the thinking level that usage counts under
+    milliseconds: int = 0  # the whole run's, at its finish
+    told: str = ""
+    replaces_last: bool = False  # at the finish, the transcript's last exchange gives way to this one
+    sets_aside: bool = False  # at the finish, the turn is kept for an admin to retry
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +132,8 @@ class Job:
     session: Session
     history: Sequence[Exchange]
     progress: Sequence[Message]
+    spending: Spending
+    waiting: int  # turns behind it
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +143,7 @@ class Batch:
     lease: str
     bubbles: Sequence[Bubble]
     parts_sent: int  # of the first bubble
+    rest: float  # seconds until the chat's rate limit has recovered from another process's sends
 
 
 class Status(StrEnum):
@@ -148,10 +209,25 @@ class Store(Protocol):
 
     async def view(self, session: str, sender_key: str = "", group_key: str = "") -> View: ...
 
-    async def senders_waiting(self, session: str) -> list[str]:
-        """Whose turns are in the inbox, in order."""
+    async def inbox(self, session: str) -> list[Turn | None]:
+        """The running turn first. None marks where the transcript is to be reset."""
 
-    async def is_settled(self, session: str, address: Address) -> bool: ...
+    async def spending(self, sender_key: str) -> Spending: ...
+
+    async def overhear(self, room_key: str, message: Overheard, most: int, needed_grant: str) -> None:
+        """Keeps a room's last `most` messages, unless a grant is named and missing. An edit replaces its message."""
+
+    async def overheard(self, room_key: str) -> list[Overheard]: ...
+
+    async def put(self, name: str, value: bytes, seconds: float) -> None: ...
+
+    async def get(self, name: str) -> bytes | None: ...
+
+    async def discard(self, name: str) -> None: ...
+
+    def memo(self, owner: str) -> Memo: ...
+
+    async def is_delivered(self, address: Address) -> bool: ...
 
     async def accept(self, acceptance: Acceptance, *, take_job: bool) -> Outcome: ...
 
@@ -172,7 +248,7 @@ class Store(Protocol):
     async def note_parts_sent(self, batch: Batch, count: int) -> bool:
         """False if the lease is lost."""
 
-    async def acknowledge(self, batch: Batch, count: int) -> Outcome:
+    async def acknowledge(self, batch: Batch, count: int, rest: float = 0.0) -> Outcome:
         """Removes the first `count` bubbles, which may be none, and looks at the outbox afresh."""
 
     def changed_sessions(self) -> AsyncIterator[str]:

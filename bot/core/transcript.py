@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from bot.core.messages import Attachment
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
@@ -21,6 +23,8 @@ class Message:
     failed: bool = False  # of a tool result
     model: str = ""  # who wrote it: reasoning and `replay` go back to that model alone
     replay: Any = None  # JSON that the provider or runtime needs back unchanged, such as signed thinking blocks
+    attachments: tuple[Attachment, ...] = ()  # of a user's message; never their bytes
+    is_summary: bool = False  # it stands for exchanges that were compacted
 
 
 Exchange = list[Message]  # a user's message and all that answered it; a transcript is trimmed by whole exchanges

@@ -58,6 +58,7 @@ class Parsed:
 class Leading:
     """The `/name` that a message starts with."""
 
+    name: str
     for_other_bot: bool
     known: bool
     command: Command | None
@@ -73,7 +74,7 @@ def leading(text: str, bot_name: str) -> Leading | None:
     known = bool(command) or name in DIRECTIVE_BY_NAME
     if command and rest and not command.takes_text:
         command = None
-    return Leading(not _is_ours(found, bot_name), known, command, rest)
+    return Leading(name, not _is_ours(found, bot_name), known, command, rest)
 
 
 def parse(text: str, bot_name: str, vocabulary: Vocabulary) -> Parsed:

@@ -1,12 +1,13 @@
 """What the bot says about directives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from bot.core.messages import Button, Rights
 from bot.core.models import Model
+from bot.core.runs import ChatCommand
 from bot.directives.resolve import Settings
-from bot.directives.table import CLEAR, COMMANDS, DIRECTIVES, FAST, MODEL, REASONING, THINKING, Directive
+from bot.directives.table import CLEAR, COMMANDS, DIRECTIVES, FAST, MODEL, REASONING, START, THINKING, Directive
 
 LONGEST_ECHO = 80
 LONGEST_BUTTON_COMMAND = 64  # bytes: Telegram's limit
@@ -73,7 +74,7 @@ def runtime_needs_admin(model: Model) -> str:
     return f"{reason} {HOW_TO_BECOME_ADMIN} /model lists the other models."
 
 
-def help_text() -> str:
+def help_text(added: Iterable[ChatCommand]) -> str:
     lines = [
         "Write to me and I answer. Send a directive alone to keep it for this conversation, or put it in a message "
         "to use it once: /think high plan my trip",
@@ -86,7 +87,8 @@ def help_text() -> str:
         f"A directive without a value shows what applies and what your model offers; {CLEAR} clears it.",
         "",
     ]
-    lines += [f"/{row.names[0]}: {row.description}" for row in COMMANDS if row.description and not row.argument]
+    lines += [f"/{row.names[0]}: {row.description}" for row in COMMANDS if row.description and row is not START]
+    lines += [f"/{row.name}: {row.description}" for row in added]
     return "\n".join(lines)
 
 

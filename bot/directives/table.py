@@ -1,10 +1,11 @@
 """Every directive and command. The parser, `/help`, the platforms' menus and the buttons are made from these rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bot.core import thinking
 from bot.core.messages import MenuCommand, Rights
+from bot.core.runs import ChatCommand
 
 CLEAR = "default"
 CLEAR_WORDS = frozenset((CLEAR, "inherit", "clear", "reset", "unpin"))
@@ -131,13 +132,19 @@ STOP = Command(("stop",), "Stop the answer and drop waiting messages", takes_tex
 HELP = Command(("help",), "Explain the commands")
 START = Command(("start",), "Get started", takes_text=True, argument="code")
 WHOAMI = Command(("whoami",), "Show your id and rights")
+STEER = Command(("steer",), "Add something to the answer in progress", takes_text=True, argument="text")
+RETRY = Command(("retry",), "Answer the last message again, as in /retry /think high", takes_text=True, argument="with")
+COMPACT = Command(("compact",), "Shorten the conversation to a summary")
+USAGE = Command(("usage",), "Show what you have used today")
 ALLOW = Command(("allow",), "")
+APPROVE = Command(("approve",), "", takes_text=True)
+DENY = Command(("deny",), "", takes_text=True)
 
-COMMANDS = (STATUS, NEW, STOP, HELP, START, WHOAMI, ALLOW)
+COMMANDS = (STATUS, NEW, STOP, STEER, RETRY, COMPACT, USAGE, HELP, START, WHOAMI, ALLOW, APPROVE, DENY)
 COMMAND_BY_NAME = {name: command for command in COMMANDS for name in command.names}
 
 
-def menu() -> list[MenuCommand]:
+def menu(added: Iterable[ChatCommand] = ()) -> list[MenuCommand]:
     directives = [
         MenuCommand(row.names[0], row.description, row.noun.split()[-1], (*row.values, CLEAR) if row.values else ())
         for row in DIRECTIVES
@@ -145,4 +152,4 @@ def menu() -> list[MenuCommand]:
     commands = [
         MenuCommand(name, row.description, row.argument) for row in COMMANDS if row.description for name in row.names
     ]
-    return directives + commands
+    return directives + commands + [MenuCommand(row.name, row.description, row.argument) for row in added]

@@ -27,15 +27,23 @@ class Draft(NamedTuple):
 class Visibility:
     verbose: str
     reasoning: str
+    trace: str
     raw_detail: bool
     redact: Redactor
+    is_quiet: bool  # a scheduled run shows nothing of its tools and plugins
 
 
-def drafts(events: Iterable[AgentEvent], exchange: Sequence[Message], shown: Visibility) -> Iterator[Draft]:
+def drafts(
+    events: Iterable[AgentEvent | Draft], exchange: Sequence[Message], trace: str, shown: Visibility
+) -> Iterator[Draft]:
     """`exchange` supplies the reasoning that goes before an answer."""
     redact = shown.redact
     for event in events:
         match event:
+            case Draft():
+                yield event
+            case ToolStarted() | ToolFinished() if shown.is_quiet:
+                pass
             case ToolStarted(summary) if shown.verbose != "off":
                 yield Draft(BubbleKind.TOOL, tool_line(summary, shown))
             case ToolFinished(summary, output, failed) if failed or shown.verbose == "full":
@@ -48,6 +56,12 @@ def drafts(events: Iterable[AgentEvent], exchange: Sequence[Message], shown: Vis
                 if shown.reasoning == "on" and (reasoning := _reasoning_of(exchange)):
                     yield Draft(BubbleKind.THINKING, _without_middle(redact(reasoning), LONGEST_THINKING))
                 yield Draft(BubbleKind.ANSWER, redact(text))
+    if trace and shown.trace == "on" and not shown.is_quiet:
+        yield Draft(BubbleKind.NOTICE, f"Trace\n{trace}")
+
+
+def trace_text(lines: Sequence[str], redact: Redactor) -> str:
+    return _shortened("\n".join(_one_line(redact(line)) for line in lines), LONGEST_MERGE)
 
 
 def tool_line(summary: ToolSummary, shown: Visibility) -> str:

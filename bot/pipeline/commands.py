@@ -2,11 +2,19 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
+from bot.core.events import Usage
 from bot.core.messages import Rights
+from bot.core.runs import ChatCommand, CommandCall
 from bot.core.store import EVERY_SENDER, Acceptance
+from bot.core.thinking import RANKS
 from bot.directives import replies, table
-from bot.directives.table import DIRECTIVES, FAST, MODEL, Command
+from bot.directives.parse import Leading, Parsed
+from bot.directives.table import DIRECTIVES, FAST, MODEL, TRACE, Command
+from bot.pipeline import approvals
+from bot.pipeline.budget import allowances
+from bot.pipeline.context import Context
 from bot.pipeline.incoming import Incoming
 
 FAST_BADGES = {"on": " · Fast", "auto": " · Fast:auto"}
@@ -32,27 +40,64 @@ async def status(incoming: Incoming, text: str) -> Acceptance:
         f"Cost: {cost}",
         f"Queue: 1 running, {waiting - 1} waiting" if waiting else "Queue: empty",
     ]
+    if session.trace and settings.get(TRACE).value == "on":
+        lines += ["Recent trace:", session.trace]
     return incoming.saying("\n".join(lines))
 
 
 async def new(incoming: Incoming, text: str) -> Acceptance:
     reset = incoming.saying("New conversation started. Your settings stay.", replace(incoming.blank, reset=True))
-    return incoming.as_message(text, reset) if text else reset
+    return incoming.as_message(text, reset) if text or incoming.inbound.attachments else reset
 
 
 async def stop(incoming: Incoming, text: str) -> Acceptance:
-    whose = incoming.inbound.sender.key if incoming.is_shared else EVERY_SENDER
-    waiting = await incoming.context.store.senders_waiting(incoming.blank.session)
-    stopped = [whose in (EVERY_SENDER, sender) for sender in waiting]
+    waiting = await incoming.context.store.inbox(incoming.blank.session)
+    stopped = [incoming.whose in (EVERY_SENDER, turn.sender.key) for turn in waiting if turn]
     if not any(stopped):
         return incoming.saying("Nothing to stop.")
     dropped = sum(stopped[1:])
     reply = f"Stopped. Waiting messages dropped: {dropped}." if dropped else "Stopped."
-    return incoming.saying(reply, replace(incoming.blank, stop=whose))
+    return incoming.saying(reply, replace(incoming.blank, stop=incoming.whose))
+
+
+async def steer(incoming: Incoming, text: str) -> Acceptance:
+    parsed = incoming.parse(text)
+    if not parsed.text.strip():
+        return incoming.saying("Add what I should take into account, as in: /steer keep it short")
+    if parsed.requests or incoming.inbound.attachments or not incoming.view.waiting:
+        return incoming.with_turn(parsed, incoming.blank, "message")
+    reply = "I will take that in at my next step, or else right after this answer."
+    return incoming.saying(reply, incoming.with_turn(parsed, incoming.blank, "steer"))
+
+
+async def retry(incoming: Incoming, text: str) -> Acceptance:
+    parsed = incoming.parse(text)
+    if parsed.text.strip():
+        return incoming.as_message(incoming.inbound.text, incoming.blank)
+    return incoming.with_turn(parsed, incoming.blank, "retry")
+
+
+async def compact(incoming: Incoming, text: str) -> Acceptance:
+    return incoming.with_turn(Parsed((), ""), incoming.blank, "compact")
+
+
+async def usage(incoming: Incoming, text: str) -> Acceptance:
+    context = incoming.context
+    spending = await context.store.spending(incoming.inbound.sender.key)
+    lines = [
+        "Your usage today (UTC), by thinking level:" if spending.by_level else "You have used nothing today (UTC)."
+    ]
+    for level, tally in sorted(spending.by_level.items(), key=lambda item: RANKS[item[0]]):
+        cost = f"${tally.microdollars / 1e6:,.4f}" if tally.microdollars else "cost not known"
+        tokens = f"{tally.tokens:,} tokens ({tally.reasoning:,} reasoning)"
+        lines.append(f"• {level}: {tokens}, {tally.milliseconds / 1000:,.1f} s, {cost}, answers: {tally.runs:,}")
+    limits = allowances(context.config.budgets, incoming.rights, None, spending, Usage())
+    lines += [f"{limit.name}: {limit.remainder} left." for limit in limits] or ["You have no daily limit."]
+    return incoming.saying("\n".join(lines))
 
 
 async def explain(incoming: Incoming, text: str) -> Acceptance:
-    return incoming.saying(replies.help_text())
+    return incoming.saying(replies.help_text(incoming.context.commands.values()))
 
 
 async def whoami(incoming: Incoming, text: str) -> Acceptance:
@@ -67,12 +112,33 @@ async def allow(incoming: Incoming, text: str) -> Acceptance:
     return incoming.saying("This chat is already allowed.")
 
 
-HANDLERS: dict[Command, Callable[[Incoming, str], Awaitable[Acceptance]]] = {
+async def from_plugin(command: ChatCommand, incoming: Incoming, text: str) -> Acceptance:
+    inbound, agent = incoming.inbound, incoming.settings.agent
+    call = CommandCall(agent, incoming.blank.session, inbound.sender, inbound.room, incoming.rights, text.strip())
+    return incoming.saying(await command.answer(call))
+
+
+Handler = Callable[[Incoming, str], Awaitable[Acceptance]]
+
+HANDLERS: dict[Command, Handler] = {
     table.STATUS: status,
     table.NEW: new,
     table.STOP: stop,
+    table.STEER: steer,
+    table.RETRY: retry,
+    table.COMPACT: compact,
+    table.USAGE: usage,
     table.HELP: explain,
     table.START: explain,
     table.WHOAMI: whoami,
     table.ALLOW: allow,
+    table.APPROVE: partial(approvals.answer, "allowed"),
+    table.DENY: partial(approvals.answer, "denied"),
 }
+
+
+def handler(context: Context, lead: Leading) -> Handler | None:
+    if lead.command:
+        return HANDLERS[lead.command]
+    added = None if lead.known else context.commands.get(lead.name)
+    return partial(from_plugin, added) if added else None

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from bot.config.schema import Config
-from bot.core.channels import Adapter, ShowsPreviews, ShowsTyping
+from bot.core.channels import Adapter, Downloads, SendsFiles, ShowsPreviews, ShowsTyping
 from bot.core.models import Catalog
 from bot.core.redaction import Redactor
+from bot.core.runs import ChatCommand
 from bot.core.store import Store
 from bot.directives.resolve import Settings
 from bot.pipeline.access import Place
@@ -26,6 +28,8 @@ class Channel:
     adapter: Adapter[Any]
     typing: ShowsTyping | None
     previews: ShowsPreviews | None
+    downloads: Downloads | None
+    files: SendsFiles | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +38,9 @@ class Context:
     catalog: Catalog
     store: Store
     redact: Redactor
+    commands: Mapping[str, ChatCommand] = field(default_factory=dict)  # those that plugins add
     channels: dict[str, Channel] = field(default_factory=dict)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # this process's, as in ("runs", "failed")
 
     def settings(self, agent: str, place: Place, overrides: Mapping[str, str]) -> Settings:
         return Settings(self.config, self.catalog, agent, place.rules, overrides)

@@ -1,17 +1,20 @@
 """An admitted message on its way to the store, and the ways in which it can be accepted."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.messages import Bubble, BubbleKind, Button, Inbound, Rights
-from bot.core.runs import Turn
-from bot.core.store import Acceptance, View
+from bot.core.messages import Address, Bubble, BubbleKind, Button, Inbound, Rights
+from bot.core.runs import Turn, TurnKind
+from bot.core.store import EVERY_SENDER, Acceptance, Overheard, Owner, View
 from bot.directives.decide import Refusal, decide_inline, decide_overrides
 from bot.directives.parse import Parsed, parse
 from bot.directives.replies import Audience
 from bot.directives.resolve import Settings
 from bot.directives.table import CLEAR, MODEL, THINKING
 from bot.pipeline.context import Context
+from bot.pipeline.joining import STEERED
+from bot.pipeline.preamble import preamble
 
 LONGEST_MESSAGE = 1_000_000
 
@@ -23,6 +26,8 @@ def with_notice(acceptance: Acceptance, inbound: Inbound, text: str, buttons: tu
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
+    """Its methods add to an Acceptance, or raise Refusal."""
+
     context: Context
     inbound: Inbound
     blank: Acceptance  # changes nothing
@@ -30,70 +35,116 @@ class Incoming:
     rights: Rights
     settings: Settings
     is_shared: bool  # the session is a whole group's
+    overheard: Sequence[Overheard]
+
+    @property
+    def whose(self) -> str:
+        """The turns that this sender may stop."""
+        return self.inbound.sender.key if self.is_shared else EVERY_SENDER
 
     def saying(self, text: str, acceptance: Acceptance | None = None, buttons: tuple[Button, ...] = ()) -> Acceptance:
         return with_notice(acceptance or self.blank, self.inbound, self.context.redact(text), buttons)
 
-    def as_message(self, text: str, acceptance: Acceptance) -> Acceptance:
-        """Adds to `acceptance` what `text` asks for: overrides, or a turn."""
+    def parse(self, text: str) -> Parsed:
         inbound = self.inbound
         if len(text) > LONGEST_MESSAGE:
-            return self.saying(f"That is too long: I take up to {LONGEST_MESSAGE:,} characters in one message.")
+            raise Refusal(f"That is too long: I take up to {LONGEST_MESSAGE:,} characters in one message.")
+        is_literal = inbound.forwarded or inbound.scheduled
+        return Parsed((), text) if is_literal else parse(text, inbound.bot_name, self.settings)
+
+    def as_message(self, text: str, acceptance: Acceptance) -> Acceptance:
+        inbound, parsed = self.inbound, self.parse(text)
         if inbound.unreadable:
-            acceptance = self.saying(f"I cannot read {inbound.unreadable}, only text.", acceptance)
-        parsed = Parsed((), text) if inbound.forwarded else parse(text, inbound.bot_name, self.settings)
-        try:
-            if parsed.requests and not parsed.text:
-                return self._with_overrides(parsed, acceptance)
-            if parsed.text.strip() or (inbound.quote and not inbound.unreadable):
-                return self._with_turn(parsed, acceptance)
-        except Refusal as refusal:
-            return self.saying(str(refusal))
-        return acceptance if acceptance.bubbles else self.saying("I am here. Ask me something, or send /help.")
+            acceptance = self.saying(f"I cannot read {inbound.unreadable}.", acceptance)
+        if parsed.text.strip() or inbound.attachments:
+            return self._queued(parsed, acceptance)
+        if parsed.requests:
+            return self._with_overrides(parsed, acceptance)
+        if acceptance.bubbles:
+            return acceptance
+        if inbound.quote or self._unheard():
+            return self._queued(parsed, acceptance)
+        return self.saying("I am here. Ask me something, or send /help.")
 
-    def _with_overrides(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
-        channel = self.context.channels[self.inbound.address.channel]
-        audience = Audience(self.rights, self.inbound.room is not None, channel.previews is not None)
-        decision = decide_overrides(parsed.requests, self.settings, audience)
-        changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
-        acceptance = replace(acceptance, revision=self.view.session.revision, changes=changes)
-        return self.saying(decision.reply, acceptance, decision.buttons)
+    def as_continuation(self) -> Acceptance:
+        """A later part of a paste may start in the middle of a code block, so nothing in it is a directive."""
+        text = self.inbound.text
+        return self.with_turn(self.parse(text) if self.inbound.album else Parsed((), text), self.blank, "continuation")
 
-    def _with_turn(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
-        inbound, revision = self.inbound, self.view.session.revision
-        settings = decide_inline(parsed.requests, self.settings, self.rights)
-        most = self.context.config.session.max_waiting
-        if self.view.waiting > most:
+    async def as_edit(self) -> Acceptance:
+        """Only the words change: the message keeps the settings that it was sent with."""
+        inbound, text = self.inbound, self.parse(self.inbound.text).text
+        wanted = (f"{inbound.address.channel}:{inbound.edits}", inbound.sender.key)
+        waiting = await self.context.store.inbox(self.blank.session)
+        turn = next((turn for turn in waiting if turn and (turn.id, turn.sender.key) == wanted), None)
+        return replace(self.blank, edited=replace(turn, prompt=text)) if turn and text.strip() else self.blank
+
+    def with_turn(self, parsed: Parsed, acceptance: Acceptance, kind: TurnKind) -> Acceptance:
+        inbound, session, config, now = self.inbound, self.view.session, self.context.config, time.time()
+        settings = self.settings.with_inline(inbound.scheduled.settings) if inbound.scheduled else self.settings
+        settings = decide_inline(parsed.requests, settings, self.rights)
+        if self.view.waiting > (most := config.session.max_waiting):
             raise Refusal(f"{most} messages are already waiting, so I did not take this one. Wait, or send /stop.")
         model = settings.get(MODEL)
         if model.asked != model.value:
             notice = f"{model.asked} is no longer configured, so {model.value} answers. /model default clears it."
             acceptance = self.saying(notice, acceptance)
+        has_preamble = kind in ("message", "steer")
+        unheard, zone = self._unheard() if has_preamble else [], config.agents.defaults.user_timezone
         turn = Turn(
             id=acceptance.id,
             session=acceptance.session,
             agent=settings.agent,
             address=inbound.address,
             sender=inbound.sender,
-            prompt=self._prompt(parsed.text),
+            prompt=parsed.text,
             model=model.value,
             thinking=settings.get(THINKING).asked,
-            revision=revision,
-            sent_at=time.time(),
+            revision=session.revision,
+            sent_at=now,
             room=inbound.room,
             rights=self.rights,
             vouched=inbound.rights is not None,
             inline=dict(settings.inline),
+            preamble=preamble(inbound, session.aside, unheard, now, zone) if has_preamble else "",
+            attachments=inbound.attachments,
+            kind=kind,
+            more_follows=inbound.more_follows,
+            scheduled=inbound.scheduled,
         )
-        return replace(acceptance, revision=revision, turn=turn)
+        return replace(
+            acceptance,
+            revision=session.revision,
+            turn=turn,
+            owner=self._owner(),
+            notes={STEERED: turn.id} if kind == "steer" else {},
+            heard_until=max((message.at for message in unheard), default=0.0),
+        )
 
-    def _prompt(self, text: str) -> str:
-        inbound = self.inbound
-        if inbound.forwarded:
-            text = f"[Forwarded message]\n{text}"
-        if self.is_shared:
-            text = f"{' '.join(inbound.sender.name.split())} ({inbound.sender.id or 'anonymous'}): {text}"
-        if inbound.quote:
-            quote = "\n".join(f"> {line}" for line in inbound.quote.splitlines())
-            text = f"[In reply to]\n{quote}\n\n{text}"
-        return text
+    def _queued(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
+        inbound, mode = self.inbound, self.context.config.messages.queue.mode
+        if not self.view.waiting or inbound.scheduled:
+            return self.with_turn(parsed, acceptance, "message")
+        if mode == "interrupt":
+            acceptance = replace(acceptance, interrupt=self.whose)
+        # A run keeps its model and level, so a message that brings its own cannot join one.
+        can_join = mode == "steer" and not (parsed.requests or inbound.attachments or inbound.more_follows)
+        return self.with_turn(parsed, acceptance, "steer" if can_join else "message")
+
+    def _with_overrides(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
+        channel = self.context.channels[self.inbound.address.channel]
+        audience = Audience(self.rights, self.inbound.room is not None, channel.previews is not None)
+        decision = decide_overrides(parsed.requests, self.settings, audience)
+        changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
+        acceptance = replace(acceptance, revision=self.view.session.revision, changes=changes, owner=self._owner())
+        return self.saying(decision.reply, acceptance, decision.buttons)
+
+    def _unheard(self) -> list[Overheard]:
+        return [message for message in self.overheard if message.at > self.view.session.heard_until]
+
+    def _owner(self) -> Owner | None:
+        """An admin who writes into a chat's session from another surface does not become its owner."""
+        inbound, address = self.inbound, self.inbound.address
+        if inbound.session and f":{inbound.sender.platform}:" not in inbound.session:
+            return None
+        return Owner(inbound.sender, inbound.room, Address(address.channel, address.chat, address.thread))

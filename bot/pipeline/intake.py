@@ -2,20 +2,34 @@
 
 import asyncio
 import logging
+import time
+from dataclasses import dataclass
 from functools import partial
 
-from bot.core.messages import Inbound, Receipt
-from bot.core.store import Acceptance, Status
+from bot.core.messages import Inbound, Receipt, Room
+from bot.core.store import Acceptance, Overheard, Status
+from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
-from bot.pipeline import door
+from bot.pipeline import commands, door
 from bot.pipeline.access import Denial, Place, admit, group_key, place_of
-from bot.pipeline.commands import HANDLERS
 from bot.pipeline.context import Context, Tasks
 from bot.pipeline.incoming import Incoming, with_notice
+from bot.pipeline.joining import PART_SECONDS
 from bot.pipeline.routing import Router, agent_of
 from bot.pipeline.workers import Workers
 
 log = logging.getLogger(__name__)
+
+LONGEST_OVERHEARD = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    inbound: Inbound
+    lead: Leading | None
+    place: Place
+    blank: Acceptance
+    is_continuation: bool
 
 
 class Intake:
@@ -23,62 +37,111 @@ class Intake:
         self._context, self._workers = context, workers
         self._router = Router(context.config)
         self._latest: dict[str, asyncio.Task[Receipt]] = {}
+        self._unfinished: dict[tuple[str, str, str], asyncio.TimerHandle] = {}  # pastes and albums
         self.tasks = Tasks()
 
     async def receive(self, inbound: Inbound) -> Receipt:
-        lead = None if inbound.forwarded else leading(inbound.text, inbound.bot_name)
+        lead = None if inbound.forwarded or inbound.scheduled else leading(inbound.text, inbound.bot_name)
         place = place_of(self._context.config, inbound.sender.platform, inbound.room)
-        is_for_us = not inbound.room or inbound.addressed or not place.requires_mention or (lead and lead.known)
-        if not is_for_us or (lead and lead.for_other_bot):
-            return Receipt.IGNORED
         blank = Acceptance(f"{inbound.address.channel}:{inbound.id}", self._router.session(inbound))
-        earlier = self._latest.get(blank.session)
-        task = self._latest[blank.session] = self.tasks.start(self._in_order(earlier, inbound, lead, place, blank))
+        is_command = bool(lead and (lead.known or lead.name in self._context.commands))
+        part_of = (blank.session, inbound.sender.key, inbound.album)
+        is_continuation = part_of in self._unfinished and not inbound.edits and not (is_command and not inbound.album)
+        if not is_continuation:
+            if lead and lead.for_other_bot:
+                return Receipt.IGNORED
+            if inbound.room and place.requires_mention and not (inbound.addressed or is_command):
+                await self._overhear(inbound, inbound.room, place)
+                return Receipt.IGNORED
+        if not inbound.edits:
+            self._expect_part(part_of, inbound.more_follows)
+        arrival, earlier = Arrival(inbound, lead, place, blank, is_continuation), self._latest.get(blank.session)
+        task = self._latest[blank.session] = self.tasks.start(self._in_order(earlier, arrival))
         # The write may lease work to this process, so it goes on even if the adapter stops waiting.
-        return await asyncio.shield(task)
+        receipt = await asyncio.shield(task)
+        self._context.counts["messages", receipt.name.lower()] += 1
+        return receipt
 
-    async def _in_order(
-        self,
-        earlier: asyncio.Task[Receipt] | None,
-        inbound: Inbound,
-        lead: Leading | None,
-        place: Place,
-        blank: Acceptance,
-    ) -> Receipt:
+    def _expect_part(self, part_of: tuple[str, str, str], more_follows: bool) -> None:
+        if timer := self._unfinished.pop(part_of, None):
+            timer.cancel()
+        if more_follows:
+            self._unfinished[part_of] = asyncio.get_running_loop().call_later(
+                PART_SECONDS, self._unfinished.pop, part_of
+            )
+
+    async def _in_order(self, earlier: asyncio.Task[Receipt] | None, arrival: Arrival) -> Receipt:
+        session = arrival.blank.session
         try:
             if earlier:
                 await asyncio.wait([earlier])
-            return await self._take(inbound, lead, place, blank)
+            while (receipt := await self._take(arrival)) is None:
+                pass
         except Exception:
-            log.exception("A message in %s could not be taken.", blank.session)
-            await self._accept(with_notice(blank, inbound, "I could not take that message. Please try again."))
+            log.exception("A message in %s could not be taken.", session)
+            await self._accept(with_notice(arrival.blank, arrival.inbound, "I could not take that. Please try again."))
             return Receipt.STORED
+        else:
+            return receipt
         finally:
-            if self._latest.get(blank.session) is asyncio.current_task():
-                del self._latest[blank.session]
+            if self._latest.get(session) is asyncio.current_task():
+                del self._latest[session]
 
-    async def _take(self, inbound: Inbound, lead: Leading | None, place: Place, blank: Acceptance) -> Receipt:
-        context, sender = self._context, inbound.sender
-        while True:
-            view = await context.store.view(blank.session, sender.key, group_key(sender.platform, inbound.room))
-            rights = inbound.rights or admit(context.config, sender, inbound.room, place, view.grants)
-            if lead and (welcome := await door.welcome_first_admin(context, inbound, lead, blank)):
-                acceptance = welcome
-            elif isinstance(rights, Denial):
-                log.info("%s is not admitted in %s.", sender.key, blank.session)
-                reply = await door.answer_denied(context, inbound, lead, rights, blank)
-                return Receipt.STORED if reply and await self._accept(reply) is Status.DONE else Receipt.DENIED
-            else:
-                settings = context.settings(agent_of(blank.session), place, view.session.overrides)
-                incoming = Incoming(context, inbound, blank, view, rights, settings, self._router.is_shared(inbound))
-                if lead and lead.command:
-                    acceptance = await HANDLERS[lead.command](incoming, lead.rest)
-                else:
-                    acceptance = incoming.as_message(inbound.text, blank)
-            if (status := await self._accept(acceptance)) is not Status.STALE:
-                return Receipt.STORED if status is Status.DONE else Receipt.IGNORED
+    async def _take(self, arrival: Arrival) -> Receipt | None:
+        """None if the session's settings changed meanwhile."""
+        context, inbound, lead, blank = self._context, arrival.inbound, arrival.lead, arrival.blank
+        sender, room = inbound.sender, inbound.room
+        view = await context.store.view(blank.session, sender.key, group_key(sender.platform, room))
+        rights = inbound.rights or admit(context.config, sender, room, arrival.place, view.grants)
+        may_knock = not inbound.edits and not inbound.scheduled
+        if may_knock and lead and (welcome := await door.welcome_first_admin(context, inbound, lead, blank)):
+            acceptance = welcome
+        elif isinstance(rights, Denial):
+            log.info("%s is not admitted in %s.", sender.key, blank.session)
+            reply = await door.answer_denied(context, inbound, lead, rights, blank) if may_knock else None
+            return Receipt.STORED if reply and await self._accept(reply) is Status.DONE else Receipt.DENIED
+        else:
+            settings = context.settings(agent_of(blank.session), arrival.place, view.session.overrides)
+            is_shared, overheard = self._router.is_shared(inbound), await self._overheard(inbound)
+            incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, overheard)
+            acceptance = await _decide(incoming, arrival)
+        status = await self._accept(acceptance)
+        return None if status is Status.STALE else Receipt.STORED if status is Status.DONE else Receipt.IGNORED
 
     async def _accept(self, acceptance: Acceptance) -> Status:
         wants_job = acceptance.turn is not None and self._workers.wants_own_messages
         write = partial(self._context.store.accept, acceptance)
         return (await self._workers.dispatch(write, wants_job=wants_job)).status
+
+    async def _overhear(self, inbound: Inbound, room: Room, place: Place) -> None:
+        sender, most = inbound.sender, self._history_limit(inbound)
+        if most and inbound.text.strip() and not place.is_closed:
+            text = inbound.text[:LONGEST_OVERHEARD]
+            message = Overheard(inbound.edits or inbound.id, sender.key, sender.name, text, time.time())
+            needed_grant = group_key(sender.platform, room) if place.is_unlisted else ""
+            await self._context.store.overhear(f"{sender.platform}:{room.key}", message, most, needed_grant)
+
+    async def _overheard(self, inbound: Inbound) -> list[Overheard]:
+        if not inbound.room or inbound.scheduled or not (most := self._history_limit(inbound)):
+            return []
+        return (await self._context.store.overheard(f"{inbound.sender.platform}:{inbound.room.key}"))[-most:]
+
+    def _history_limit(self, inbound: Inbound) -> int:
+        config = self._context.config
+        channel = config.channels.named(inbound.sender.platform)
+        own = channel.history_limit if channel else None
+        return config.messages.group_chat.history_limit if own is None else own
+
+
+async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:
+    inbound, lead = arrival.inbound, arrival.lead
+    try:
+        if inbound.edits:
+            return incoming.blank if lead and lead.command else await incoming.as_edit()
+        if arrival.is_continuation:
+            return incoming.as_continuation()
+        if lead and (handler := commands.handler(incoming.context, lead)):
+            return await handler(incoming, lead.rest)
+        return incoming.as_message(inbound.text, incoming.blank)
+    except Refusal as refusal:
+        return incoming.saying(str(refusal))

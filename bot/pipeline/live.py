@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from bot.core.errors import PlatformError, Refused, RetryLater
 from bot.core.events import AgentEvent, ReasoningDelta, Restart, TextDelta, ToolFinished, ToolStarted, ToolSummary
@@ -42,7 +42,20 @@ class Live:
         self._typing_due = self._refresh_due = 0.0
         self._is_calling = self._is_over = False
         self._task: asyncio.Task[None] | None = None
-        self._timer = asyncio.get_running_loop().call_later(TYPING_AFTER, self._start)
+        self._timer: asyncio.TimerHandle | None = None
+        self._pauses = 0
+
+    def start(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(TYPING_AFTER, self._start_showing)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """While the run waits for a person, it should not look busy."""
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
 
     def feed(self, event: AgentEvent) -> None:
         match event:
@@ -61,7 +74,8 @@ class Live:
     async def end(self) -> str:
         """Lets a call in flight land, so that nothing live follows the answer. Returns the preview's handle."""
         self._is_over = True
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         if self._task and not self._task.done():
             if self._is_calling:
                 await asyncio.wait([self._task], timeout=LAST_CALL_SECONDS)
@@ -79,14 +93,14 @@ class Live:
             self._phase_began = time.monotonic()
         pieces.append(text)
 
-    def _start(self) -> None:
+    def _start_showing(self) -> None:
         if self._channel.typing or self._channel.previews:
             self._task = asyncio.create_task(self._keep_showing())
 
     async def _keep_showing(self) -> None:
         gate, chat = self._channel.adapter.gate, self._address.chat
         while not self._is_over:
-            if gate.has_spare(chat) and await self._may_show():
+            if not self._pauses and gate.has_spare(chat) and await self._may_show() and not self._is_over:
                 self._is_calling = True
                 try:
                     await self._show(time.monotonic())

@@ -5,9 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-from bot.core.channels import Adapter, ShowsPreviews, ShowsTyping
+from bot.core.channels import Adapter, Downloads, ReportsHealth, SendsFiles, ShowsPreviews, ShowsTyping
 from bot.core.messages import Address
 from bot.core.runs import Runtime
+from bot.pipeline.approvals import open_questions
 from bot.pipeline.context import Channel, Context, Tasks
 from bot.pipeline.delivery import Delivery
 from bot.pipeline.intake import Intake
@@ -15,16 +16,22 @@ from bot.pipeline.workers import Workers
 
 # Seconds for each step of a stop. With their clean-up they stay under the ten that service managers allow.
 ACCEPTING, RUNNING, SENDING, LANDING = 0.5, 2.0, 1.0, 2.5
+HEALTH_SECONDS = 2
 
 
 class Pipeline:
     def __init__(self, context: Context, runtime: Runtime) -> None:
-        self._context = context
+        self.context = context
         self._went_idle = asyncio.Event()
         self._delivery = Delivery(context, self._went_idle.set)
         self._workers = Workers(context, runtime, self._delivery, self._went_idle.set)
         self._intake = Intake(context, self._workers)
         self._feeds = Tasks()
+        self.receive = self._intake.receive
+
+    @property
+    def runs_going(self) -> int:
+        return self._workers.busy
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -41,36 +48,55 @@ class Pipeline:
 
     def serve(self, adapter: Adapter[Any]) -> None:
         """Starts to answer and send for a connected adapter."""
-        configured = self._context.config.channels.named(adapter.name)
+        configured = self.context.config.channels.named(adapter.name)
         wants_previews = not configured or configured.streaming.mode != "off"
-        self._context.channels[adapter.name] = Channel(
+        self.context.channels[adapter.name] = Channel(
             adapter,
             typing=adapter if isinstance(adapter, ShowsTyping) else None,
             previews=adapter if wants_previews and isinstance(adapter, ShowsPreviews) else None,
+            downloads=adapter if isinstance(adapter, Downloads) else None,
+            files=adapter if isinstance(adapter, SendsFiles) else None,
         )
-        self._context.store.leases.serve(adapter.name)
+        self.context.store.leases.serve(adapter.name)
         self._feeds.start(self._workers.take_ready(adapter.name))
         self._feeds.start(self._delivery.take_ready(adapter.name))
 
     async def listen(self, adapter: Adapter[Any]) -> None:
         """Receives whenever this process is the one that may. Returns if the adapter's input ends."""
-        leases = self._context.store.leases
+        leases = self.context.store.leases
         while True:
             loss = asyncio.create_task(leases.until_lost(await leases.win_role(adapter.name)))
             listening = asyncio.create_task(adapter.listen(self._intake.receive))
+            telling = asyncio.create_task(self._tell_peers_of_health(adapter))
             try:
                 await asyncio.wait((loss, listening), return_when=asyncio.FIRST_COMPLETED)
                 if listening.done():
                     return listening.result()
             finally:
-                loss.cancel()
-                listening.cancel()
-                await asyncio.wait((loss, listening))
+                for task in (loss, listening, telling):
+                    task.cancel()
+                await asyncio.wait((loss, listening, telling))
+
+    async def is_hearing(self, name: str) -> bool:
+        """Whether this process, or the one that listens in its place, has heard from a channel's platform lately."""
+        channel = self.context.channels.get(name)
+        if not channel or not isinstance(channel.adapter, ReportsHealth):
+            return channel is not None
+        return channel.adapter.is_hearing or await self.context.store.get(f"hearing:{name}") is not None
 
     async def settled(self, session: str, address: Address) -> None:
-        """Waits until a session that only this process serves has nothing left to answer or to send."""
+        """Waits until a session that only this process serves has nothing left to do, or waits for an approval."""
+        store = self.context.store
         while True:
             self._went_idle.clear()
-            if await self._context.store.is_settled(session, address):
+            view = await store.view(session)
+            if (not view.waiting or open_questions(view.session.notes)) and await store.is_delivered(address):
                 return
             await self._went_idle.wait()
+
+    async def _tell_peers_of_health(self, adapter: Adapter[Any]) -> None:
+        store = self.context.store
+        while isinstance(adapter, ReportsHealth):
+            if store.leases.peers and adapter.is_hearing:
+                await store.put(f"hearing:{adapter.name}", b"", 3 * HEALTH_SECONDS)
+            await asyncio.sleep(HEALTH_SECONDS)

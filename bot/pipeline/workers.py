@@ -21,6 +21,7 @@ class Workers:
         self._limit = context.config.agents.defaults.max_concurrent
         self._seats_taken = 0
         self._seat_freed = asyncio.Event()
+        self._probation = asyncio.Lock()
         self._running: dict[str, Running] = {}
         self._tasks, self._refreshes = Tasks(), Tasks()
 
@@ -39,6 +40,10 @@ class Workers:
                 self._free_seat()
         self._delivery.start(outcome.batch)
         return outcome
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
 
     @property
     def wants_own_messages(self) -> bool:
@@ -80,7 +85,7 @@ class Workers:
 
     async def _answer(self, job: Job) -> Job | None:
         key = job.turn.session
-        running = self._running[key] = Running(self._context, self._runtime, self._delivery, job)
+        running = self._running[key] = Running(self._context, self._runtime, self._delivery, self._probation, job)
         try:
             return await running.answer(wants_next=lambda: self._limit > 0)
         finally:

@@ -2,20 +2,33 @@
 local holder = redis.call('HGET', leases, inbox)
 local runner = holder ~= READY and holder
 
-local function stop_turns()
+local function is_from(entry, whose)
+  local sender = sender_and_id(entry)
+  return sender and (whose == '*' or whose == sender)
+end
+
+local function stop_run(whose)
+  if runner and is_from(redis.call('LINDEX', prefix .. inbox, 0), whose) then
+    redis.call('HSET', session, 'run:stopping', 1)
+  end
+end
+
+local function drop_waiting(whose)
   local entries = redis.call('LRANGE', prefix .. inbox, 0, -1)
   redis.call('DEL', prefix .. inbox)
   for position, entry in ipairs(entries) do
-    local sender = entry:match('^[^\n]*\n([^\n]*)')
-    if not sender or (op.stop ~= '*' and op.stop ~= sender) then
+    if not is_from(entry, whose) or (position == 1 and runner) then
       redis.call('RPUSH', prefix .. inbox, entry)
-    elseif position == 1 and runner then
-      redis.call('RPUSH', prefix .. inbox, entry)
-      redis.call('HSET', session, 'stopping', 1)
     elseif position == 1 then
       forget_run()
     end
   end
+end
+
+local function replace_waiting(entry)
+  local position = find_turn(select(2, sender_and_id(entry)))
+  local has_begun = position == 0 and redis.call('HEXISTS', session, 'run:attempts') == 1
+  if position and not has_begun then redis.call('LSET', prefix .. inbox, position, entry) end
 end
 
 local function revise()
@@ -31,17 +44,33 @@ local function revise()
   if runner then redis.call('PUBLISH', prefix .. 'changed:' .. runner:match('^%x+'), op.session) end
 end
 
+local function apply()
+  local has_notes = next(op.notes) and redis.call('EXISTS', prefix .. inbox) == 1
+  if has_notes then write_notes() end
+  if op.stop or op.interrupt then stop_run(op.stop or op.interrupt) end
+  if op.stop then drop_waiting(op.stop) end
+  if op.stop or op.interrupt or has_notes or next(op.changes) then revise() end
+  if op.reset and redis.call('LINDEX', prefix .. inbox, -1) ~= RESET then redis.call('RPUSH', prefix .. inbox, RESET) end
+  if op.stop or op.reset then apply_resets() end
+  if op.edited then replace_waiting(op.edited) end
+  if op.turn then
+    redis.call('RPUSH', prefix .. inbox, op.turn)
+    if op.takes_aside then redis.call('HDEL', session, 'aside') end
+    if op.heard then redis.call('HSET', session, 'heard', op.heard) end
+  end
+  if op.turn or op.reset or next(op.changes) then
+    if op.owner then redis.call('HSET', prefix .. 'owners', op.session, op.owner) end
+    touch()
+  end
+  queue_bubbles()
+end
+
 local seen = prefix .. 'seen:' .. op.id
 local accepted_by = redis.call('GET', seen)
 if not accepted_by then
   if is_stale() then return {'stale', false, false} end
   redis.call('SET', seen, op.token, 'EX', op.seen_seconds)
-  if op.stop then stop_turns() end
-  if op.stop or next(op.changes) then revise() end
-  if op.reset and redis.call('LINDEX', prefix .. inbox, -1) ~= RESET then redis.call('RPUSH', prefix .. inbox, RESET) end
-  if op.stop or op.reset then apply_resets() end
-  if op.turn then redis.call('RPUSH', prefix .. inbox, op.turn) end
-  if op.turn or next(op.changes) then touch() end
-  queue_bubbles()
+  apply()
 end
-return {(accepted_by or op.token) == op.token and 'done' or 'repeat', op.turn ~= nil and job(op.session), batch(op.outbox)}
+local status = (accepted_by or op.token) == op.token and 'done' or 'repeat'
+return {status, op.turn ~= nil and job(op.session), batch(op.outbox)}

@@ -1,4 +1,4 @@
--- uses: handout session
+-- uses: handout session record
 local holder = redis.call('HGET', leases, inbox)
 if holder == op.lease then
   if is_stale() then return {'stale', false, false} end

@@ -1,5 +1,6 @@
--- uses: handout session
+-- uses: handout session record
 local function append_exchange()
+  if op.replaces_last then redis.call('HINCRBY', session, 'bytes', 0 - #(redis.call('RPOP', transcript) or '')) end
   local length = redis.call('RPUSH', transcript, op.messages)
   local bytes = redis.call('HINCRBY', session, 'bytes', #op.messages)
   if bytes <= op.most_bytes then return end
@@ -18,7 +19,8 @@ if is_held then
   if op.messages then append_exchange() end
   queue_bubbles()
   forget_run()
-  redis.call('LPOP', prefix .. inbox)
+  local entry = redis.call('LPOP', prefix .. inbox)
+  if op.sets_aside then redis.call('HSET', prefix .. 'set-aside', select(2, sender_and_id(entry)), entry) end
   apply_resets()
   redis.call('HDEL', leases, inbox)
 end

@@ -20,13 +20,16 @@ local function job(session, is_next_in_line)
   local holder = redis.call('HGET', leases, inbox)
   if holder ~= op.token then
     if holder or not lease_or_announce(inbox, op.runs, is_next_in_line) then return false end
-    redis.call('HINCRBY', session_of(inbox), 'attempts', 1)
+    redis.call('HINCRBY', session_of(inbox), 'run:attempts', 1)
   end
+  local entry = redis.call('LINDEX', prefix .. inbox, 0)
   return {
-    redis.call('LINDEX', prefix .. inbox, 0),
+    entry,
     redis.call('HGETALL', session_of(inbox)),
     redis.call('LRANGE', prefix .. 'transcript:' .. session, 0, -1),
     redis.call('LRANGE', prefix .. 'progress:' .. session, 0, -1),
+    spending(sender_and_id(entry)),
+    redis.call('LLEN', prefix .. inbox) - 1,
   }
 end
 
@@ -34,7 +37,11 @@ local function batch(outbox)
   if not outbox then return false end
   local holder = redis.call('HGET', leases, outbox)
   if holder ~= op.token and (holder or not lease_or_announce(outbox, op.sends, true)) then return false end
-  return {redis.call('LRANGE', prefix .. outbox, 0, 199), redis.call('HGET', prefix .. 'parts', outbox)}
+  return {
+    redis.call('LRANGE', prefix .. outbox, 0, 199),
+    redis.call('HGET', prefix .. 'parts', outbox),
+    redis.call('PTTL', prefix .. 'rest:' .. outbox),
+  }
 end
 
 local function queue_bubbles()

@@ -12,10 +12,19 @@ local function session_of(inbox)
   return prefix .. 'session:' .. inbox:sub(#'inbox:' + 1)
 end
 
--- A queue's entries start with a line that names their channel.
+-- A queue's entries start with a line that names their channel. A turn's next lines are its sender and its id.
 local function head_channel(queue)
   local head = redis.call('LINDEX', prefix .. queue, 0)
   return head and head:match('^[^\n]*')
+end
+
+local function sender_and_id(entry)
+  return entry:match('^[^\n]*\n([^\n]*)\n([^\n]*)')
+end
+
+local function spending(sender)
+  local day = prefix .. 'usage:' .. op.day
+  return {redis.call('HGETALL', day .. ':' .. sender), redis.call('HMGET', day, 'members:tokens', 'members:microdollars')}
 end
 
 local function ready_stream(queue, channel)

@@ -9,7 +9,7 @@ local function release(worker, is_orderly)
       local channel = head_channel(name)
       if channel then announce(name, channel) end
       if channel and is_orderly and name:match('^inbox:') then
-        redis.call('HINCRBY', session_of(name), 'attempts', -1)
+        redis.call('HINCRBY', session_of(name), 'run:attempts', -1)
       end
     end
   end

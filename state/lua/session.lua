@@ -10,11 +10,24 @@ end
 
 local function touch()
   redis.call('ZADD', prefix .. 'sessions', now_ms(), op.session)
+  redis.call('PUBLISH', prefix .. 'touched', op.session)
+end
+
+local function write_notes()
+  for name, value in pairs(op.notes) do redis.call('HSET', session, 'run:' .. name, value) end
 end
 
 local function forget_run()
   redis.call('DEL', progress)
-  redis.call('HDEL', session, 'attempts', 'stopping')
+  for _, field in ipairs(redis.call('HKEYS', session)) do
+    if field:find('^run:') then redis.call('HDEL', session, field) end
+  end
+end
+
+local function find_turn(wanted)
+  for position, entry in ipairs(redis.call('LRANGE', prefix .. inbox, 0, -1)) do
+    if select(2, sender_and_id(entry)) == wanted then return position - 1, entry end
+  end
 end
 
 -- A reset waits in the inbox behind the turns that were sent before it.
@@ -22,22 +35,6 @@ local function apply_resets()
   while redis.call('LINDEX', prefix .. inbox, 0) == RESET do
     redis.call('LPOP', prefix .. inbox)
     redis.call('DEL', transcript)
-    redis.call('HDEL', session, 'bytes', 'context', 'input', 'output', 'reasoning', 'cached', 'dollars')
-  end
-end
-
-local function drop_oldest_exchange()
-  return #(redis.call('LPOP', transcript) or '')
-end
-
-local function record_progress()
-  for name, amount in pairs(op.tokens) do redis.call('HINCRBY', session, name, amount) end
-  if op.dollars then redis.call('HINCRBYFLOAT', session, 'dollars', op.dollars) end
-  if op.context then redis.call('HSET', session, 'context', op.context) end
-  for _, compaction in ipairs(op.compactions) do
-    local bytes = #compaction.summary
-    for _ = 1, compaction.dropped do bytes = bytes - drop_oldest_exchange() end
-    if compaction.summary ~= '' then redis.call('LPUSH', transcript, compaction.summary) end
-    redis.call('HINCRBY', session, 'bytes', bytes)
+    redis.call('HDEL', session, 'bytes', 'context', 'input', 'output', 'reasoning', 'cached', 'dollars', 'heard', 'aside', 'trace')
   end
 end

@@ -97,13 +97,13 @@ async def test_a_ticket_that_was_read_and_never_claimed_comes_again(worker):
 
 async def test_a_write_repeated_after_a_lost_reply_acts_once_and_keeps_its_leases(worker, lab, monkeypatch):
     store = await worker()
-    run = store._link.run
+    run = store.link.run
 
     async def twice(name, op):
         await run(name, op)
         return await run(name, op)
 
-    monkeypatch.setattr(store._link, "run", twice)
+    monkeypatch.setattr(store.link, "run", twice)
     accepted = await store.accept(message("a"), take_job=True)
     assert (accepted.status, accepted.job.session.attempts) == (Status.DONE, 1)
     await store.accept(message("b"), take_job=True)

@@ -57,7 +57,7 @@ class Relay:
 
     def prompt(self) -> str:
         """What to say to the program. Without a session to resume, that includes the conversation so far."""
-        prompt = CONTINUE if self.run.progress else self.run.turn.prompt
+        prompt = CONTINUE if self.run.progress else self.run.turn.message.text
         if self.handle:
             return prompt
         past = [sendable(list(exchange)) for exchange in (*self.run.history, self.run.progress)]

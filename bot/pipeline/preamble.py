@@ -1,0 +1,35 @@
+"""What the model reads before a sender's words. It is stored with them, so earlier turns stay cacheable."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from bot.core.messages import Inbound
+from bot.core.store import Overheard
+
+LONGEST_NAME = 64
+_NO_BRACKETS = str.maketrans("[]", "()")
+
+
+def preamble(inbound: Inbound, aside: str, overheard: Sequence[Overheard], now: float, zone: ZoneInfo | None) -> str:
+    blocks = [
+        _quoted("You recently sent this on a schedule", aside),
+        _quoted("Recent messages in this group, for context only", "\n".join(map(_line, overheard))),
+        _quoted("In reply to", inbound.quote),
+    ]
+    moment = datetime.fromtimestamp(now, zone) if zone else datetime.fromtimestamp(now).astimezone()
+    facts = [_name(inbound.sender.name), f"{moment:%a %Y-%m-%d %H:%M %Z}", "forwarded" if inbound.forwarded else ""]
+    return f"{''.join(blocks)}[{', '.join(filter(None, facts))}]\n"
+
+
+def _quoted(heading: str, text: str) -> str:
+    return "".join((f"[{heading}]\n", *(f"> {line}\n" for line in text.splitlines()), "\n")) if text else ""
+
+
+def _line(message: Overheard) -> str:
+    # Indenting its further lines keeps one message from passing for several people's.
+    return f"{_name(message.name) or 'Someone'}: " + "\n    ".join(message.text.splitlines())
+
+
+def _name(name: str) -> str:
+    return " ".join(name.translate(_NO_BRACKETS).split())[:LONGEST_NAME]

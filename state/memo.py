@@ -1,0 +1,30 @@
+"""A Memo: one Redis hash."""
+
+from collections.abc import Mapping, Sequence
+
+from state.codec import read_hash
+from state.link import Link
+
+
+class RedisMemo:
+    def __init__(self, link: Link, owner: str) -> None:
+        self._link, self._key = link, f"{link.prefix}memo:{owner}"
+
+    async def get(self, name: str) -> str | None:
+        return (await self.get_many([name]))[0]
+
+    async def set(self, name: str, value: str) -> None:
+        await self._link.call("HSET", self._key, name, value)
+
+    async def get_many(self, names: Sequence[str]) -> list[str | None]:
+        values = await self._link.call("HMGET", self._key, *names) if names else []
+        return [None if value is None else value.decode() for value in values]
+
+    async def update(self, changes: Mapping[str, str | None]) -> None:
+        await self._link.run("update_memo", {"key": self._key, "changes": dict(changes)})
+
+    async def items(self) -> dict[str, str]:
+        return read_hash(await self._link.call("HGETALL", self._key))
+
+    async def clear(self) -> None:
+        await self._link.call("UNLINK", self._key)
