@@ -18,7 +18,9 @@ from bot.config.schema import Setup
 from bot.core.thinking import ThinkingProfile
 from bot.plugins import hooks
 from bot.plugins.profiles import profile_from_hooks
+from bot.providers.endpoints import WIRES
 from bot.providers.traits import ModelFacts, Provider, Traits
+from bot.providers.vendors import ECHO
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +55,8 @@ class Plugins:
             providers = list(self.call(name, "register_providers") or ())
             if not all(isinstance(provider, Provider) for provider in providers):
                 raise TypeError("register_providers must return a list of Provider")
+            if unknown := {provider.api for provider in providers} - {*WIRES, ECHO}:
+                raise ValueError(f'"{unknown.pop()}" is no api; use one of {", ".join(WIRES)}')
             self._own_providers[name] = {provider.id.lower() for provider in providers}
             self.providers |= {provider.id.lower(): self._guarded(name, provider) for provider in providers}
             self.names.append(name)

@@ -1,5 +1,6 @@
 """Where a provider is, and the key for it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -19,6 +20,7 @@ WIRES = {
     OLLAMA: "ollama",
     BEDROCK: "bedrock",
 }
+HOST = re.compile(r"[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|[\da-f]*:[\da-f:.]+")
 KEY_HEADERS = {MESSAGES: "x-api-key", GEMINI: "x-goog-api-key"}
 
 
@@ -45,7 +47,9 @@ class Endpoint:
     @property
     def lacks_key(self) -> bool:
         """A server of the operator's own may need none, and Bedrock can sign with AWS credentials instead."""
-        at_vendor = self.host == urlsplit(self.provider.base_url).hostname and self.api not in (OLLAMA, BEDROCK)
+        if self.provider.api in (OLLAMA, BEDROCK):
+            return False
+        at_vendor = self.host == urlsplit(self.provider.base_url).hostname
         return at_vendor and bool(self.provider.key_variables) and not (self.key or self.config.headers)
 
     @property
@@ -97,7 +101,7 @@ def resolve_endpoint(name: str, config: ProviderConfig, providers: Mapping[str, 
 def _check_address(base_url: str, path: str) -> None:
     try:
         parts = urlsplit(base_url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        sound = parts.scheme in ("http", "https") and HOST.fullmatch(parts.hostname or "") and parts.port != 0
     except ValueError:
         sound = False
     if not sound:

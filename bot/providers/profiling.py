@@ -41,9 +41,11 @@ def resolve_traits(provider: Provider, facts: ModelFacts, plugins: Plugins) -> T
         thinker = replace(merged, reasoning=True)
         general = _known(provider, thinker)
         general = general if general and general.profile.ids != ("off",) else _general(thinker)
-        traits = replace(traits, thinking=general.thinking, budgets=general.budgets)
-    unswitched = "off" in profile.ids and profile.ids != ("off",) and traits.profile.thinks_when_off
-    return replace(traits, profile=replace(profile, thinks_when_off=profile.thinks_when_off or unswitched))
+        traits = replace(traits, profile=general.profile, thinking=general.thinking, budgets=general.budgets)
+    # A plugin names the levels, but whether they can act depends on the fields that are sent.
+    thinks_when_off = profile.thinks_when_off or traits.profile.thinks_when_off
+    ignores_level = profile.ignores_level or traits.profile.ignores_level
+    return replace(traits, profile=replace(profile, thinks_when_off=thinks_when_off, ignores_level=ignores_level))
 
 
 def _known(provider: Provider, facts: ModelFacts) -> Traits | None:

@@ -102,6 +102,7 @@ async def test_a_plugin_with_providers_is_asked_about_those_alone(ask):
         ("def broken(:", "SyntaxError"),
         ("raise SystemExit(3)", "SystemExit"),
         ("def register_providers(): return ['local']", "list of Provider"),
+        ("def register_providers(): return [Provider('local', 'smoke-signals')]", "smoke-signals"),
         ("def resolve_thinking_profile(context): pass", "context"),
         ("@hookimpl\ndef resolve_thinking_profil(ctx): pass", "resolve_thinking_profil"),
         ("def resolve_thinking_profile(ctx): return 1 / 0", "ZeroDivisionError"),

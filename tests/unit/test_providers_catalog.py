@@ -92,6 +92,7 @@ async def test_runtimes_need_no_key_and_one_agents_runtime_is_not_anothers():
         (config(entries={"a": {"model": "local/smal"}}, local=LOCAL), r'agents\.entries\.a\.model.*mean "small"'),
         (config(local=LOCAL | {"api": "openai-completion"}), r'local\.api.*mean "openai-completions"'),
         (config(local={"models": [{"id": "m"}]}), r"models\.providers\.local\.baseUrl"),
+        (config(local={"baseUrl": "http://my host/v1"}), r"models\.providers\.local\.baseUrl"),
         (config(local={"baseUrl": "localhost:8080"}), r"models\.providers\.local\.baseUrl"),
         (config(local={"baseUrl": "http://127.0.0.1:port"}), r"models\.providers\.local\.baseUrl"),
         (config(local=LOCAL | {"apiKey": f"{KEY}\nmore"}), r"local\.apiKey holds a line break"),
@@ -117,6 +118,12 @@ async def test_ollama_is_asked_what_its_models_can_do():
             body = bench.sent.body
             assert (body["think"], body["options"]["num_ctx"], "tools" in body) == (think, window, tools)
         assert "ollama pull absent" in bench.catalog.notes[-1]
+
+
+async def test_a_local_ollama_needs_no_key_in_any_protocol():
+    async with open_bench("ollama/qwen3", api="openai-completions", apiKey=None) as bench:
+        await bench.ask("ollama/qwen3", thinking="off")
+        assert (bench.sent.body["reasoning_effort"], bench.sent.headers.get("Authorization")) == ("none", None)
 
 
 @pytest.mark.parametrize("listens", [False, True], ids=["down", "silent"])
