@@ -18,6 +18,8 @@ from bot.pipeline.context import Context
 from bot.pipeline.pipeline import Pipeline
 from bot.plugins.registry import load_plugins
 from bot.providers.catalog import open_catalog
+from bot.tools.built_in import register_tools
+from bot.tools.shelf import Shelf
 from state.endpoint import Endpoint
 from state.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from state.opening import open_link
@@ -51,7 +53,8 @@ async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["B
         store = await stack.enter_async_context(open_store(setup))
         await stack.enter_async_context(store.working())
         adapters = await stack.enter_async_context(contextlib.AsyncExitStack())
-        agent = Agent(setup, catalog)
+        shelf = Shelf(*register_tools())
+        agent = Agent(setup, catalog, shelf)
         stack.push_async_callback(agent.close)
         pipeline = Pipeline(Context(setup.config, catalog, store, Redactor(setup.secrets)), agent)
         await stack.enter_async_context(pipeline.running())

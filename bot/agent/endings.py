@@ -1,6 +1,6 @@
 """How a run ends, on any runtime."""
 
-from bot.core.errors import RunFailed
+from bot.core.errors import EmptyReply, RunFailed
 from bot.core.events import AgentEvent, Answer, Notice
 from bot.core.models import Model
 
@@ -13,7 +13,7 @@ def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
         return [Answer(text)]
     if cut:
         raise RunFailed(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
-    raise RunFailed(f"{model.ref} returned an empty reply, so send your message again or try another /model.")
+    raise EmptyReply(f"{model.ref} returned an empty reply, so send your message again or try another /model.")
 
 
 def too_many_steps(limit: int) -> RunFailed:

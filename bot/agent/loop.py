@@ -21,6 +21,7 @@ async def run_loop(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerat
     current = list(run.progress)
     for message in opening_messages(run):
         yield _record(current, message)
+    await persona.toolbox.shelf.stocked()
     context = Context(persona.prompt.text(run.room_prompt), persona.toolbox.offered(run.rights), run.history, current)
     caller = Caller(run, persona, catalog, context)
     steps = sum(1 for message in current if message.calls)
@@ -35,7 +36,7 @@ async def run_loop(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerat
         except ModelError as error:
             if error.fault in (Fault.REFUSED, Fault.CONTEXT):
                 yield Recorded(Message("assistant", "", failed=True))
-            raise RunFailed(str(error)) from error
+            raise RunFailed(str(error), error.fault) from error
         message = completion.message
         if not message.calls:
             break

@@ -11,7 +11,8 @@ from bot.config.schema import Setup
 from bot.core.models import Model
 from bot.core.redaction import Redactor
 from bot.core.runs import Host
-from bot.tools.toolbox import BUILT_IN, Toolbox
+from bot.tools.shelf import Shelf
+from bot.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +34,11 @@ class Persona:
         return time.monotonic() - run_started < self.params(model).fast_auto_on_seconds
 
 
-def load_persona(setup: Setup, agent: str) -> Persona:
+def load_persona(setup: Setup, agent: str, shelf: Shelf) -> Persona:
     defaults, entry = setup.config.agents.defaults, setup.config.agents.entries[agent]
     assert entry.workspace is not None
     # A secret of several lines can be read a few lines at a time.
     redact = Redactor(line for secret in setup.secrets for line in (secret, *secret.splitlines()))
     configured = defaults.system_prompt if entry.system_prompt is None else entry.system_prompt
-    toolbox = Toolbox(BUILT_IN, setup.config.tools, entry.tools)
+    toolbox = Toolbox(shelf, setup.config.tools, entry.tools)
     return Persona(defaults, entry.workspace, SystemPrompt(entry.workspace, configured, redact), toolbox, redact)

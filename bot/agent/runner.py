@@ -10,15 +10,16 @@ from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent
 from bot.core.models import Catalog
 from bot.core.runs import Run
+from bot.tools.shelf import Shelf
 
 if TYPE_CHECKING:
     from bot.agent.runtimes.child import Launcher
 
 
 class Agent:
-    def __init__(self, setup: Setup, catalog: Catalog) -> None:
+    def __init__(self, setup: Setup, catalog: Catalog, shelf: Shelf) -> None:
         self._setup, self._catalog = setup, catalog
-        self._personas = {agent: load_persona(setup, agent) for agent in setup.config.agents.entries}
+        self._personas = {agent: load_persona(setup, agent, shelf) for agent in setup.config.agents.entries}
         self._launcher: Launcher | None = None
 
     def run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:

@@ -1,5 +1,7 @@
 """Failures that cross from one part to another. Each message is a sentence fit to show to a person."""
 
+from bot.core.models import Fault
+
 
 class SetupError(Exception):
     """Mullbot cannot start or go on. The message names the cause and the fix."""
@@ -7,6 +9,14 @@ class SetupError(Exception):
 
 class RunFailed(Exception):
     """A run ended without an answer. The message names the cause and what to do."""
+
+    def __init__(self, message: str = "", fault: Fault | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault  # of the model error behind it
+
+
+class EmptyReply(RunFailed):
+    """The model finished, and wrote nothing or only reasoning."""
 
 
 class PlatformError(Exception):

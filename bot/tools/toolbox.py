@@ -13,12 +13,11 @@ from bot.core.messages import Rights
 from bot.core.models import ToolSpec
 from bot.core.redaction import Redactor
 from bot.core.transcript import ToolCall
-from bot.tools.read import READ
+from bot.tools.shelf import Shelf
 from bot.tools.tool import AnyTool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
 
-BUILT_IN: tuple[AnyTool, ...] = (READ,)
 GROUPS = {
     "group:fs": ("read", "write", "edit"),
     "group:runtime": ("exec",),
@@ -46,9 +45,12 @@ class Invocation:
 class Toolbox:
     """One agent's tools."""
 
-    def __init__(self, tools: Iterable[AnyTool], *policies: ToolPolicy) -> None:
-        self._policies = policies
-        self._tools = {tool.spec.name: tool for tool in tools if self.permits(tool.spec.name)}
+    def __init__(self, shelf: Shelf, *policies: ToolPolicy) -> None:
+        self.shelf, self._policies = shelf, policies
+
+    @property
+    def _tools(self) -> dict[str, AnyTool]:
+        return {name: tool for name, tool in self.shelf.tools.items() if self.permits(name)}
 
     def permits(self, name: str) -> bool:
         return all(_permits(policy, name) for policy in self._policies)
