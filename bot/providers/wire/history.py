@@ -64,9 +64,13 @@ def history(route: Route, call: ModelCall) -> list[Message]:
             fitted.append(Message("assistant", (text + called).strip()))
         elif message.calls or text:
             own = message.model in route.authors
+            replays = own and not call.without_replay
+            if not message.calls and message.replay is None and (replays or not message.reasoning):
+                fitted.append(message)
+                continue
             calls = tuple(_fit(tool, own, used) for tool in message.calls)
             renamed = {old.id: new.id for old, new in zip(message.calls, calls, strict=True)}
-            if own and not call.without_replay:
+            if replays:
                 replay = message.replay.get(api) if isinstance(message.replay, dict) else None
                 fitted.append(Message("assistant", text, message.reasoning, calls, replay=replay))
             else:
