@@ -3,33 +3,37 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from typing import Any
 from urllib.parse import urlsplit
 
-from redis.asyncio.connection import AbstractConnection, ConnectionPool
-from redis.exceptions import BusyLoadingError, RedisError
+from redis.asyncio.connection import AbstractConnection, Connection, parse_url
+from redis.exceptions import BusyLoadingError
 
 from bot.core.errors import SetupError
-
-PATIENCE = 5.0  # seconds that Redis may take over a connection or a reply
-FAILURES = (RedisError, OSError)  # OSError covers TimeoutError
+from state.asking import ask
+from state.sentinel import SCHEME_SUFFIX, Sentinels
 
 
 class Endpoint:
     def __init__(self, url: str, revive: Callable[[], None] | None = None) -> None:
         """`revive` restarts a private server, and blocks until it listens."""
+        self._url, self._revive = url, revive
+        self._waiting: set[AbstractConnection] = set()
         try:
             parts = urlsplit(url)
-            self._pool = ConnectionPool.from_url(url, protocol=2, socket_timeout=None, driver_info=None)
-        except ValueError:
-            raise SetupError("state.redisUrl (or REDIS_URL) must look like redis://HOST:6379/0.") from None
+            self.sentinels = Sentinels(parts, _new_connection) if parts.scheme.endswith(SCHEME_SUFFIX) else None
+            if not self.sentinels:
+                _new_connection(url)
+        except (ValueError, TypeError):
+            raise SetupError(
+                "state.redisUrl (or REDIS_URL) must look like redis://HOST:6379/0 or "
+                "redis+sentinel://HOST:26379,HOST:26379/MASTER_NAME, with only options that redis-py knows."
+            ) from None
         self.name = parts.netloc.rpartition("@")[2] or parts.path
-        self._revive = revive
 
     async def connect(self) -> AbstractConnection:
         """Waits for a server that is still reading its data from disk."""
         while True:
-            connection: AbstractConnection = self._pool.make_connection()  # type: ignore[no-untyped-call]
+            connection = await self.sentinels.connect() if self.sentinels else _new_connection(self._url)
             try:
                 await ask(connection, "PING")
             except BusyLoadingError:
@@ -40,10 +44,17 @@ class Endpoint:
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[AbstractConnection]:
+        """One to wait on. It breaks when another server takes over, since a frozen one would leave it waiting."""
         connection = await self.connect()
+        self._waiting.add(connection)
         try:
             yield connection
         finally:
+            self._waiting.discard(connection)
+            await connection.disconnect(nowait=True)
+
+    async def break_waiting_connections(self) -> None:
+        for connection in list(self._waiting):
             await connection.disconnect(nowait=True)
 
     async def revive(self) -> None:
@@ -51,12 +62,7 @@ class Endpoint:
             await asyncio.to_thread(self._revive)
 
 
-async def ask(connection: AbstractConnection, *command: str | int, seconds: float = PATIENCE) -> Any:
-    async with asyncio.timeout(seconds):
-        await connection.send_command(*command)
-        return await connection.read_response()
-
-
-async def server_facts(connection: AbstractConnection) -> dict[str, str]:
-    lines = (await ask(connection, "INFO")).decode().splitlines()
-    return dict(line.split(":", 1) for line in lines if ":" in line)
+def _new_connection(url: str) -> AbstractConnection:
+    options = {**parse_url(url), "protocol": 2, "socket_timeout": None, "driver_info": None}
+    connection: AbstractConnection = options.pop("connection_class", Connection)(**options)  # type: ignore[operator]
+    return connection

@@ -8,7 +8,8 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
 from bot.core.store import EVERY_SESSION, Ticket
-from state.endpoint import FAILURES, PATIENCE, Endpoint, ask
+from state.asking import FAILURES, PATIENCE, ask
+from state.endpoint import Endpoint
 
 # Leases say who has a queue, so the processes need no consumer names of their own.
 GROUP = CONSUMER = "workers"
@@ -20,12 +21,15 @@ class ReadyStream:
     def __init__(self, endpoint: Endpoint, key: str) -> None:
         self._endpoint, self._key = endpoint, key
         self._connection: AbstractConnection | None = None
+        self._closing = contextlib.AsyncExitStack()
 
     async def read(self, most: int) -> list[Ticket]:
         command = ("XREADGROUP", "GROUP", GROUP, CONSUMER, "COUNT", most, "BLOCK", QUIET_SECONDS * 1000)
         while True:
             try:
-                connection = self._connection or await self._open()
+                if not (connection := self._connection) or not connection.is_connected:
+                    await self.close()
+                    connection = await self._open()
                 reply = await ask(connection, *command, "STREAMS", self._key, ">", seconds=QUIET_SECONDS + PATIENCE)
             except FAILURES:
                 await self.close()
@@ -35,12 +39,11 @@ class ReadyStream:
                 return [Ticket(self._key, entry.decode(), fields[1].decode()) for entry, fields in reply[0][1]]
 
     async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            await connection.disconnect(nowait=True)
+        self._connection = None
+        await self._closing.aclose()
 
     async def _open(self) -> AbstractConnection:
-        connection = self._connection = await self._endpoint.connect()
+        connection = self._connection = await self._closing.enter_async_context(self._endpoint.connection())
         with contextlib.suppress(ResponseError):  # it exists already; any other fault shows at the read
             await ask(connection, "XGROUP", "CREATE", self._key, GROUP, 0, "MKSTREAM")
         return connection

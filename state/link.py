@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,8 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import NoScriptError, OutOfMemoryError, ReadOnlyError, ResponseError
 
 from bot.core.errors import SetupError
-from state.endpoint import FAILURES, PATIENCE, Endpoint, ask, server_facts
+from state.asking import FAILURES, PATIENCE, ask, server_facts
+from state.endpoint import Endpoint
 from state.scripts import Script, script
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Link:
         self.is_up = True
         self._connection, self._server_id = connection, server_id
         self._loaded: set[bytes] = set()
-        self._calls: deque[Call] = deque()
+        self._calls: list[Call] = []
         self._has_calls = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._pump = self._loop.create_task(self._run())
@@ -93,52 +93,50 @@ class Link:
             await asyncio.sleep(PATIENCE)
 
     async def _reconnect(self) -> None:
-        self._connection = await self.endpoint.connect()
         self._loaded.clear()
+        self._connection = await self.endpoint.connect()
         server_id = (await server_facts(self._connection))["run_id"]
         if server_id != self._server_id:
             self._server_id = server_id
             self.on_new_server()
+            await self.endpoint.break_waiting_connections()
 
     async def _exchange(self) -> None:
         """Sends all that is queued. Whatever gets no lasting answer goes back to the front of the queue."""
-        batch, self._calls = self._calls, deque()
+        batch, self._calls = self._calls, []
         self._has_calls.clear()
-        refused: list[Call] = []
-        refusal = None
         try:
-            for code in [call.script for call in batch if call.script and call.script.digest not in self._loaded]:
-                await self._load(code)
+            for code in {call.script for call in batch if call.script and call.script.digest not in self._loaded}:
+                await ask(self._connection, "SCRIPT", "LOAD", code.source)
+                self._loaded.add(code.digest)
             async with asyncio.timeout(PATIENCE + len(batch) / 100):
                 await self._connection.send_packed_command([call.packed for call in batch], check_health=False)
-                while batch:
-                    if error := await self._answer(batch[0]):
-                        refused.append(batch[0])
-                        refusal = error
-                    batch.popleft()
+                replies = [await self._reply() for _ in batch]
+            if self.endpoint.sentinels:
+                await self.endpoint.sentinels.confirm(self._connection)
+            refusals = [reply for call, reply in zip(batch, replies, strict=True) if not _settle(call.reply, reply)]
         finally:
-            if unanswered := [call for call in (*refused, *batch) if not call.reply.done()]:
-                self._calls.extendleft(reversed(unanswered))
+            if unanswered := [call for call in batch if not call.reply.done()]:
+                self._calls[:0] = unanswered
                 self._has_calls.set()
-        if refusal:
-            raise refusal
+        if refusals:
+            raise refusals[0]
 
-    async def _load(self, code: Script) -> None:
-        if code.digest not in self._loaded:
-            await ask(self._connection, "SCRIPT", "LOAD", code.source)
-            self._loaded.add(code.digest)
-
-    async def _answer(self, call: Call) -> ResponseError | None:
-        """Returns a refusal that calls for another try."""
+    async def _reply(self) -> Any:
         try:
-            reply = await self._connection.read_response()
+            return await self._connection.read_response()
         except ResponseError as error:
-            is_known = isinstance(error, NoScriptError | OutOfMemoryError | ReadOnlyError)
-            if is_known or any(code in str(error) for code in PASSING_REFUSALS):
-                return error
-            if not call.reply.done():
-                call.reply.set_exception(error)
-        else:
-            if not call.reply.done():
-                call.reply.set_result(reply)
-        return None
+            return error
+
+
+def _settle(future: asyncio.Future[Any], reply: Any) -> bool:
+    """False for a refusal that calls for another try."""
+    if future.done():
+        return True
+    if not isinstance(reply, ResponseError):
+        future.set_result(reply)
+    elif isinstance(reply, NoScriptError | OutOfMemoryError | ReadOnlyError):
+        return False
+    elif not any(code in str(reply) for code in PASSING_REFUSALS):
+        future.set_exception(reply)
+    return future.done()

@@ -7,8 +7,9 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AuthenticationError
 
 from bot.core.errors import SetupError
+from state.asking import FAILURES, ask, server_facts
 from state.codec import FORMAT
-from state.endpoint import FAILURES, Endpoint, ask, server_facts
+from state.endpoint import Endpoint
 from state.link import Link
 
 OLDEST_REDIS = 6

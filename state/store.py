@@ -25,12 +25,13 @@ from bot.core.store import (
     View,
 )
 from state import codec
-from state.endpoint import PATIENCE
+from state.asking import PATIENCE
 from state.feeds import ReadyStream, published
 from state.leases import RedisLeases
 from state.link import Link
 from state.memo import RedisMemo
 from state.pairing import RedisPairing
+from state.set_aside import SetAside
 from state.usage import read_spending, today
 
 SEEN_SECONDS = 48 * 3600  # Telegram keeps an unconfirmed update for 24 hours
@@ -45,6 +46,7 @@ class RedisStore:
         self._streams: dict[str, ReadyStream] = {}
         self.leases = RedisLeases(link, on_loss=lambda: self._changed.put_nowait(EVERY_SESSION))
         self.pairing = RedisPairing(link)
+        self.set_aside = SetAside(link)
 
     @contextlib.asynccontextmanager
     async def working(self) -> AsyncIterator[None]:

@@ -11,6 +11,7 @@ SUBCOMMANDS = {
     "run": "Run the bot on every configured channel.",
     "chat": "Talk to the bot in this terminal.",
     "pairing": "Admit people, and take that back.",
+    "failed": "List, retry or drop messages that were set aside.",
     "models": "List the models with their thinking levels.",
 }
 

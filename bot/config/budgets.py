@@ -1,21 +1,26 @@
-"""`budgets`: what may be spent in a UTC day. null lifts a limit."""
+"""`budgets`: what may be spent in a UTC day."""
+
+from typing import Final, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from bot.config.base import Section
 
+UNLIMITED: Final = "unlimited"
+Tokens = NonNegativeInt | Literal["unlimited"]
+
 
 class Budget(Section):
-    tokens_per_day: NonNegativeInt | None = None
-    dollars_per_day: NonNegativeFloat | None = None
+    tokens_per_day: Tokens = UNLIMITED
+    dollars_per_day: NonNegativeFloat | Literal["unlimited"] = UNLIMITED
 
 
 class OwnBudget(Budget):
-    tokens_per_day: NonNegativeInt | None = 2_000_000
+    tokens_per_day: Tokens = 2_000_000
 
 
 class SharedBudget(Budget):
-    tokens_per_day: NonNegativeInt | None = 20_000_000
+    tokens_per_day: Tokens = 20_000_000
 
 
 class Budgets(Section):

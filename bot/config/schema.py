@@ -17,8 +17,8 @@ from bot.config.models import Models
 
 def _redis_url(url: SecretStr) -> SecretStr:
     text = url.get_secret_value().strip()
-    if not text.startswith(("redis://", "rediss://", "unix://")):
-        raise ValueError("(or REDIS_URL) must start with redis://, rediss:// or unix://.")
+    if not text.startswith(("redis://", "rediss://", "unix://", "redis+sentinel://", "rediss+sentinel://")):
+        raise ValueError("(or REDIS_URL) must start with redis://, rediss://, unix:// or redis+sentinel://.")
     return SecretStr(text)
 
 

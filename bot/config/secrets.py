@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr
 
@@ -46,4 +46,5 @@ def _passwords(url: str) -> list[str]:
         parts = urlsplit(url)
     except ValueError:
         return [url]
-    return [parts.password or "", unquote(parts.password or ""), *parse_qs(parts.query).get("password", ())]
+    in_query = (value for name, value in parse_qsl(parts.query) if name.endswith("password"))
+    return [parts.password or "", unquote(parts.password or ""), *in_query]

@@ -106,6 +106,8 @@ def _caveats(directive: Directive, settings: Settings, audience: Audience) -> It
         yield f"The thinking level is {described(THINKING, settings)}."
     if directive in (THINKING, MODEL) and thinking.value == "off" and model.profile.thinks_when_off:
         yield f"{model.ref} cannot stop thinking altogether, so it may still think."
+    if directive is THINKING and model.profile.ignores_level:
+        yield f"{model.ref} takes no thinking level, so this setting has no effect there."
     if directive in (FAST, MODEL) and settings.get(FAST).value != "off":
         if not model.has_fast_mode:
             yield f"{model.ref} has no fast mode, so this setting has no effect there."

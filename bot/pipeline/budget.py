@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bot.config.budgets import Budget, Budgets
+from bot.config.budgets import UNLIMITED, Budget, Budgets
 from bot.core.events import Usage
 from bot.core.messages import Rights, Scheduled
 from bot.core.store import Spending
@@ -59,7 +59,7 @@ def reached(found: list[Allowance], share: float = 1.0) -> Allowance | None:
 
 
 def _limits(name: str, key: str, budget: Budget, tokens: int, dollars: float) -> Iterator[Allowance]:
-    if budget.tokens_per_day is not None:
+    if budget.tokens_per_day != UNLIMITED:
         yield Allowance(name, f"{key}.tokensPerDay", tokens, budget.tokens_per_day, in_dollars=False)
-    if budget.dollars_per_day is not None:
+    if budget.dollars_per_day != UNLIMITED:
         yield Allowance(name, f"{key}.dollarsPerDay", dollars, budget.dollars_per_day, in_dollars=True)

@@ -1,0 +1,21 @@
+"""One command and its reply, within a deadline."""
+
+import asyncio
+from typing import Any
+
+from redis.asyncio.connection import AbstractConnection
+from redis.exceptions import RedisError
+
+PATIENCE = 5.0  # seconds that Redis may take over a connection or a reply
+FAILURES = (RedisError, OSError)  # OSError covers TimeoutError
+
+
+async def ask(connection: AbstractConnection, *command: str | int, seconds: float = PATIENCE) -> Any:
+    async with asyncio.timeout(seconds):
+        await connection.send_command(*command)
+        return await connection.read_response()
+
+
+async def server_facts(connection: AbstractConnection) -> dict[str, str]:
+    lines = (await ask(connection, "INFO")).decode().splitlines()
+    return dict(line.split(":", 1) for line in lines if ":" in line)

@@ -1,0 +1,43 @@
+"""Daily budgets. Each call to the model stand-in costs 120 tokens."""
+
+from tests.lab import ADMINS, MEMBERS
+from tests.people import OnTelegram
+from tests.standins.model import Reply
+
+
+async def test_a_member_is_warned_once_then_refused_even_after_a_restart(lab):
+    patch = {"budgets": {"member": {"tokensPerDay": 1100}}}
+    await lab.start(patch)
+    member = OnTelegram(lab, MEMBERS[0])
+    answers = [await member.ask("go", Reply("Here.")) for _ in range(10)]
+    assert [len(texts) for texts in answers] == [1] * 7 + [2] + [1] * 2
+    assert ("nearly used up" in answers[7][0], answers[7][1]) == (True, "Here.")
+    await lab.start(patch)
+    (refusal,) = await OnTelegram(lab, MEMBERS[0], -100).ask("@mull_bot go")
+    assert ("1,100 tokens is used up" in refusal, len(lab.model.calls)) == (True, 10)
+    assert await member.ask("/t low") == ["Thinking level set to low."]
+    assert await OnTelegram(lab, MEMBERS[1]).ask("go", Reply("Here.")) == ["Here."]
+
+
+async def test_members_share_a_budget_that_admins_neither_use_nor_meet(lab):
+    await lab.start({"budgets": {"allMembers": {"tokensPerDay": 240}}})
+    for user in (ADMINS[0], MEMBERS[0], ADMINS[0], MEMBERS[1], ADMINS[0]):
+        assert (await OnTelegram(lab, user).ask("go", Reply("Here.")))[-1] == "Here."
+    assert "all members share" in (await OnTelegram(lab, MEMBERS[2]).ask("go"))[0]
+
+
+async def test_a_tool_loop_ends_at_the_limit(lab):
+    await lab.start({"budgets": {"admin": {"tokensPerDay": 300}}})
+    lab.model.default = lambda call: Reply(tools=[("read", {"path": "."})])
+    (refusal,) = await OnTelegram(lab).ask("go")
+    assert ("budgets.admin.tokensPerDay" in refusal, len(lab.model.calls)) == (True, 3)
+
+
+async def test_dollars_are_counted_at_the_configured_price(lab):
+    priced = [{"id": "thinker", "cost": {"input": 10_000, "output": 0}}]
+    await lab.start({"models": {"providers": {"lab": {"models": priced}}}, "budgets": {"member": {"dollarsPerDay": 2}}})
+    member = OnTelegram(lab, MEMBERS[0])
+    for _ in range(2):
+        await member.ask("go")
+    assert "$2.00 is used up" in (await member.ask("go"))[0]
+    assert "Cost: $2.0000" in (await member.ask("/status"))[0]

@@ -1,0 +1,43 @@
+"""Redis servers that a test may kill."""
+
+import redis
+
+from tests.lab import free_port, until
+
+
+class Server:
+    def __init__(self, lab, *options, password=None, is_sentinel=False):
+        self.lab, self.port = lab, free_port()
+        self.url, self.folder = f"redis://127.0.0.1:{self.port}", lab.folder / f"redis-{self.port}"
+        self.folder.mkdir()
+        lines = [f"port {self.port}", "bind 127.0.0.1", f"dir {self.folder}", 'save ""', *options]
+        if password:
+            lines += [f"requirepass {password}", f"masterauth {password}"]
+        (self.folder / "redis.conf").write_text("\n".join(lines) + "\n")
+        self._arguments = ["--sentinel"] if is_sentinel else []
+        self.client = redis.Redis(
+            "127.0.0.1", self.port, password=password, decode_responses=True, protocol=2, retry=None
+        )
+
+    async def start(self):
+        self.process = self.lab.spawn("redis-server", self.folder / "redis.conf", *self._arguments)
+        await until(self._answers)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+def durable(lab):
+    return Server(lab, "appendonly yes", "appendfsync always")
+
+
+def stored_at(url):
+    return {"state": {"redisUrl": url}}
