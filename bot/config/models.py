@@ -15,7 +15,7 @@ class ModelParams(Section):
     thinking: Thinking | None = None
     fast_mode: FastMode | None = None
     fast_auto_on_seconds: PositiveFloat = 60
-    service_tier: str | None = Field(None, validation_alias=AliasChoices("serviceTier", "service_tier"))
+    service_tier: str | None = Field(default=None, validation_alias=AliasChoices("serviceTier", "service_tier"))
     cache_retention: Literal["none", "short", "long"] | None = None
 
 
