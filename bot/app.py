@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
 
+from adapters.nowhere import NowhereAdapter
 from bot.agent.runner import Agent
 from bot.config.schema import Setup
 from bot.core.channels import Adapter
@@ -18,6 +19,10 @@ from bot.pipeline.context import Context
 from bot.pipeline.pipeline import Pipeline
 from bot.plugins.registry import load_plugins
 from bot.providers.catalog import open_catalog
+from bot.schedule.routes import Routes
+from bot.schedule.scheduler import Scheduler
+from bot.schedule.sieve import Sieve
+from bot.schedule.tool import cron_tool
 from bot.tools.built_in import register_tools
 from bot.tools.shelf import Shelf
 from state.endpoint import Endpoint
@@ -25,6 +30,7 @@ from state.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from state.opening import open_link
 from state.server import private_redis
 from state.store import RedisStore
+from state.timetable import RedisTimetable
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +62,15 @@ async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["B
         shelf = Shelf(*register_tools())
         agent = Agent(setup, catalog, shelf)
         stack.push_async_callback(agent.close)
-        pipeline = Pipeline(Context(setup.config, catalog, store, Redactor(setup.secrets)), agent)
+        context, timetable = Context(setup.config, catalog, store, Redactor(setup.secrets)), RedisTimetable(store.link)
+        routes = Routes(setup.config, store, timetable)
+        pipeline = Pipeline(context, Sieve(agent, context, routes))
+        scheduler = Scheduler(context, timetable, routes, pipeline.receive)
+        shelf.add(cron_tool(scheduler.jobs))
         await stack.enter_async_context(pipeline.running())
         for note in catalog.notes:
             say(note)
-        yield Bot(setup, store, pipeline, adapters, say)
+        yield Bot(setup, store, pipeline, scheduler, adapters, say)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,16 +78,19 @@ class Bot:
     setup: Setup
     store: RedisStore
     pipeline: Pipeline
+    scheduler: Scheduler
     adapters: contextlib.AsyncExitStack  # closes them once the pipeline has sent its last
     say: Callable[[str], None]
 
     async def serve_channels(self) -> None:
-        """Runs every configured channel until cancelled."""
+        """Runs every configured channel and the scheduler until cancelled."""
         try:
             async with asyncio.TaskGroup() as tasks:
                 for adapter in self._channel_adapters():
                     tasks.create_task(self._serve(adapter))
                 tasks.create_task(self._expire_transcripts())
+                self.pipeline.serve(NowhereAdapter())
+                tasks.create_task(self.scheduler.serve())
         except* SetupError as errors:
             raise errors.exceptions[0] from None
 
@@ -111,13 +124,22 @@ class Bot:
         if telegram := channels.telegram:
             from adapters.telegram.adapter import TelegramAdapter
 
-            token = telegram.bot_token.get_secret_value()
-            yield TelegramAdapter(token, telegram.api_root, rate_limit=telegram.rate_limit, menu=menu())
+            token, memo, webhook = telegram.bot_token.get_secret_value(), self.store.memo("telegram"), None
+            if url := telegram.webhook_url:
+                from adapters.telegram.webhook import Webhook
+
+                secret = telegram.webhook_secret.get_secret_value() if telegram.webhook_secret else ""
+                webhook = Webhook(url, telegram.webhook_host, telegram.webhook_port, telegram.webhook_path, secret)
+            yield TelegramAdapter(
+                token, telegram.api_root, rate_limit=telegram.rate_limit, menu=menu(), memo=memo, webhook=webhook
+            )
         if discord := channels.discord:
             from adapters.discord.adapter import DiscordAdapter
 
             token, memo = discord.token.get_secret_value(), self.store.memo("discord")
-            yield DiscordAdapter(token, discord.api_root, rate_limit=discord.rate_limit, menu=menu(), memo=memo)
+            yield DiscordAdapter(
+                token, discord.api_root, rate_limit=discord.rate_limit, menu=menu(), memo=memo, shards=discord.shards
+            )
 
     async def _serve(self, adapter: Adapter[Any]) -> None:
         self.adapters.push_async_callback(adapter.close)

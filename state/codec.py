@@ -56,6 +56,7 @@ def acceptance_fields(acceptance: Acceptance) -> dict[str, Any]:
         "reset": acceptance.reset,
         "edited": turn_entry(acceptance.edited) if acceptance.edited else False,
         "owner": to_json(acceptance.owner) if acceptance.owner else False,
+        "admin": to_json(acceptance.admin) if acceptance.admin else False,
         "heard": repr(acceptance.heard_until) if acceptance.heard_until else False,
     }
     if turn := acceptance.turn:
@@ -79,6 +80,7 @@ def progress_fields(turn: Turn, progress: Progress) -> dict[str, Any]:
         "absorbed": [to_json(turn_id) for turn_id in progress.absorbed],
         "turn": turn_entry(progress.turn) if progress.turn else False,
         "trace": progress.trace or False,
+        "last_run": progress.last_run or False,
         "asides": progress.asides,
         "replaces_last": progress.replaces_last,
         "sets_aside": progress.sets_aside,
@@ -104,6 +106,7 @@ def read_session(flat: Sequence[bytes]) -> Session:
         trace=fields.get("trace", ""),
         aside=fields.get("aside", ""),
         heard_until=float(fields.get("heard", 0)),
+        last_run=fields.get("last_run", ""),
     )
 
 

@@ -117,6 +117,11 @@ class RedisStore:
             "accept", codec.acceptance_fields(acceptance) | {"seen_seconds": SEEN_SECONDS}, take_job
         )
 
+    async def post(self, bubble: Bubble) -> None:
+        op = codec.acceptance_fields(Acceptance(bubble.id, "", bubbles=[bubble])) | {"seen_seconds": SEEN_SECONDS}
+        # Offering to send on no channel leaves the outbox to whoever reads the ready stream.
+        await self.link.run("accept", op | {"token": self.leases.token(), "sends": ""})
+
     async def tickets(self, queue: Queue, channel: str, most: int) -> list[Ticket]:
         key = self.leases.stream(queue, channel)
         return await self._streams.setdefault(key, ReadyStream(self.link.endpoint, key)).read(most)

@@ -12,6 +12,8 @@ SUBCOMMANDS = {
     "chat": "Talk to the bot in this terminal.",
     "pairing": "Admit people, and take that back.",
     "failed": "List, retry or drop messages that were set aside.",
+    "cron": "Run prompts on a schedule.",
+    "heartbeat": "Post a heartbeat probe, or show the heartbeats.",
     "models": "List the models with their thinking levels.",
 }
 

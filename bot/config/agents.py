@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from bot.config.base import Id, Section, SettingDefaults, Word
+from bot.config.heartbeat import Heartbeat
 from bot.config.ids import DiscordId, DiscordRoomId, PeerId, Platform
 from bot.config.models import AgentRuntime, ModelEntry
 
@@ -46,26 +47,19 @@ class ModelChoice(Section):
     fallbacks: tuple[str, ...] | None = None
 
 
+class ExecOptions(Section):
+    timeout_seconds: PositiveFloat | None = None
+
+
 class ToolPolicy(Section):
     allow: ToolNames | None = None
     deny: ToolNames = ()
+    exec: ExecOptions = Field(default_factory=ExecOptions)
 
 
-class ActiveHours(Section):
-    start: str
-    end: str
-    timezone: str | None = None
-
-
-class Heartbeat(Section):
-    every: str = "30m"
-    target: str = "owner"
-    to: Id | None = None
-    prompt: str | None = None
-    model: str | None = None
-    active_hours: ActiveHours | None = None
-    include_reasoning: bool = False
-    ack_max_chars: int = 300
+class SubAgents(Section):
+    max_spawn_depth: PositiveInt = 2
+    max_per_run: PositiveInt = 8
 
 
 def _primary_alone(value: Any) -> Any:
@@ -89,6 +83,7 @@ class AgentDefaults(AgentOptions):
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     max_concurrent: PositiveInt = 512
     max_tool_steps: PositiveInt = 50
+    subagents: SubAgents = Field(default_factory=SubAgents)
     timeout_seconds: PositiveFloat = 1800
     approval_timeout_seconds: PositiveFloat = 600
     user_timezone: ZoneInfo | None = None
@@ -115,6 +110,10 @@ class Agents(Section):
     def default_id(self) -> str:
         marked = (agent for agent, entry in self.entries.items() if entry.default)
         return next(marked, "main" if "main" in self.entries else next(iter(self.entries)))
+
+    def heartbeat(self, agent: str) -> Heartbeat:
+        shared, own = self.defaults.heartbeat or Heartbeat(), self.entries[agent].heartbeat
+        return shared.overridden_by(own) if own else shared
 
 
 class Peer(Section):

@@ -59,7 +59,7 @@ class GatewayConfig(Section):
 
 
 class Commands(Section):
-    owner_allow_from: frozenset[QualifiedId] = frozenset()  # "telegram:42"
+    owner_allow_from: tuple[QualifiedId, ...] = ()  # "telegram:42"; the first is the owner
     allow_from: CommandSenders = Field(default_factory=dict)  # "42" or "*"; under "*" also "telegram:42"
 
 
@@ -102,6 +102,11 @@ class Config(Section):
     bindings: tuple[Binding, ...] = ()
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
     plugins: Plugins = Field(default_factory=Plugins)
+
+    def history_limit(self, platform: str) -> int:
+        channel = self.channels.named(platform)
+        own = channel.history_limit if channel else None
+        return self.messages.group_chat.history_limit if own is None else own
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,6 +97,13 @@ class Aside:
 
 
 @dataclass(frozen=True, slots=True)
+class Concluded:
+    """The scheduler's record of a run. It is stored in the same write as the bubbles that it tells of."""
+
+    record: str
+
+
+@dataclass(frozen=True, slots=True)
 class Spent:
     usage: Usage
     context: int = 0  # tokens that the session's context now takes; 0 for a call on the side
@@ -128,6 +135,7 @@ AgentEvent = (
     | Notice
     | Trace
     | Aside
+    | Concluded
     | Spent
     | Compacted
     | Answer

@@ -30,6 +30,7 @@ class Session:
     trace: str  # the lines of the last run that had any
     aside: str  # context for the next message
     heard_until: float  # group messages up to this time have been quoted to the model
+    last_run: str = ""  # of a schedule's session: what its last run concluded
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,7 @@ class Acceptance:
     interrupt: str = ""  # like `stop`, but waiting turns stay
     edited: Turn | None = None  # replaces the turn with its id, if that has not begun
     owner: Owner | None = None
+    admin: Owner | None = None  # its sender, if an admin on a chat platform: the target `last` follows them
     heard_until: float = 0.0
 
 
@@ -118,6 +120,7 @@ class Progress:
     turn: Turn | None = None  # what the run's own turn has become by absorbing them
     trace: str = ""
     asides: list[Aside] = field(default_factory=list)
+    last_run: str = ""
     level: str = "off"  # the thinking level that usage counts under
     milliseconds: int = 0  # the whole run's, at its finish
     told: str = ""
@@ -230,6 +233,9 @@ class Store(Protocol):
     async def is_delivered(self, address: Address) -> bool: ...
 
     async def accept(self, acceptance: Acceptance, *, take_job: bool) -> Outcome: ...
+
+    async def post(self, bubble: Bubble) -> None:
+        """Queues a bubble that belongs to no run, once for its id."""
 
     async def tickets(self, queue: Queue, channel: str, most: int) -> list[Ticket]:
         """Waits for some."""

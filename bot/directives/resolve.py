@@ -38,7 +38,9 @@ class Settings:
     @property
     def model(self) -> Model:
         chosen = next(self._chosen(MODEL), None)
-        return (chosen and self._offered_model(chosen[0])) or self.catalog.primary(self.agent)
+        # An inline model has been checked, or is a heartbeat's own, which `/model` need not offer.
+        find = self.catalog.find if MODEL.setting in self.inline else self._offered_model
+        return (chosen and find(chosen[0])) or self.catalog.primary(self.agent)
 
     def get(self, directive: Directive) -> Resolved:
         if directive is MODEL:

@@ -42,6 +42,11 @@ class Incoming:
         """The turns that this sender may stop."""
         return self.inbound.sender.key if self.is_shared else EVERY_SENDER
 
+    @property
+    def writer(self) -> Owner:
+        inbound, address = self.inbound, self.inbound.address
+        return Owner(inbound.sender, inbound.room, Address(address.channel, address.chat, address.thread))
+
     def saying(self, text: str, acceptance: Acceptance | None = None, buttons: tuple[Button, ...] = ()) -> Acceptance:
         return with_notice(acceptance or self.blank, self.inbound, self.context.redact(text), buttons)
 
@@ -144,7 +149,7 @@ class Incoming:
 
     def _owner(self) -> Owner | None:
         """An admin who writes into a chat's session from another surface does not become its owner."""
-        inbound, address = self.inbound, self.inbound.address
+        inbound = self.inbound
         if inbound.session and f":{inbound.sender.platform}:" not in inbound.session:
             return None
-        return Owner(inbound.sender, inbound.room, Address(address.channel, address.chat, address.thread))
+        return self.writer

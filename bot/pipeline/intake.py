@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from bot.core.messages import Inbound, Receipt, Room
+from bot.core.messages import Inbound, Receipt, Rights, Room
 from bot.core.store import Acceptance, Overheard, Status
 from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
@@ -105,6 +105,8 @@ class Intake:
             is_shared, overheard = self._router.is_shared(inbound), await self._overheard(inbound)
             incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, overheard)
             acceptance = await _decide(incoming, arrival)
+            if rights is Rights.ADMIN and not inbound.rights and not inbound.scheduled:
+                acceptance = replace(acceptance, admin=incoming.writer)
         status = await self._accept(acceptance)
         return None if status is Status.STALE else Receipt.STORED if status is Status.DONE else Receipt.IGNORED
 
@@ -114,7 +116,7 @@ class Intake:
         return (await self._workers.dispatch(write, wants_job=wants_job)).status
 
     async def _overhear(self, inbound: Inbound, room: Room, place: Place) -> None:
-        sender, most = inbound.sender, self._history_limit(inbound)
+        sender, most = inbound.sender, self._context.config.history_limit(inbound.sender.platform)
         if most and inbound.text.strip() and not place.is_closed:
             text = inbound.text[:LONGEST_OVERHEARD]
             message = Overheard(inbound.edits or inbound.id, sender.key, sender.name, text, time.time())
@@ -122,15 +124,10 @@ class Intake:
             await self._context.store.overhear(f"{sender.platform}:{room.key}", message, most, needed_grant)
 
     async def _overheard(self, inbound: Inbound) -> list[Overheard]:
-        if not inbound.room or inbound.scheduled or not (most := self._history_limit(inbound)):
+        most = self._context.config.history_limit(inbound.sender.platform) if inbound.room else 0
+        if not inbound.room or inbound.scheduled or not most:
             return []
         return (await self._context.store.overheard(f"{inbound.sender.platform}:{inbound.room.key}"))[-most:]
-
-    def _history_limit(self, inbound: Inbound) -> int:
-        config = self._context.config
-        channel = config.channels.named(inbound.sender.platform)
-        own = channel.history_limit if channel else None
-        return config.messages.group_chat.history_limit if own is None else own
 
 
 async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:

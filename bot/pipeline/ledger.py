@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from bot.core.events import AgentEvent, Aside, Compacted, Recorded, Spent, Trace, Usage
+from bot.core.events import AgentEvent, Aside, Compacted, Concluded, Recorded, Spent, Trace, Usage
 from bot.core.messages import Bubble, BubbleKind
 from bot.core.store import Job, Outcome, Progress, Session, Status
 from bot.directives.resolve import Settings
@@ -55,6 +55,8 @@ class Ledger:
                 progress.compactions.append(event)
             case Aside(session, text):
                 progress.asides.append(Aside(session, self._context.redact(text)))
+            case Concluded(record):
+                progress.last_run = record
             case Trace(line):
                 self._trace.append(line)
             case _:

@@ -62,6 +62,7 @@ local function apply()
     if op.owner then redis.call('HSET', prefix .. 'owners', op.session, op.owner) end
     touch()
   end
+  if op.admin then redis.call('SET', prefix .. 'last-admin', op.admin) end
   queue_bubbles()
 end
 

@@ -99,7 +99,7 @@ def test_ids_end_up_in_one_form(load):
     guild = config.channels.discord.guilds["9"]
     assert config.channels.telegram.allow_from == {"1", "2", "3", "4", "*"}
     assert (guild.users, guild.roles) == ({"1234567890123456789", "5", "6"}, {"7"})
-    assert config.commands.owner_allow_from == {"telegram:1"}
+    assert config.commands.owner_allow_from == ("telegram:1",)
     assert config.commands.allow_from == {"discord": {"2"}, "*": {"3", "telegram:4"}}
     assert config.session.identity_links == {"ann": {"telegram:1", "discord:2"}}
 
@@ -181,7 +181,7 @@ def test_openclaw_features_are_dropped_with_one_warning(load):
     (warning,) = setup.warnings
     for key in ("browser", "channels.whatsapp", "agents.list[0].sandbox", "bindings[0]", "ownerAllowFrom[2]"):
         assert key in warning
-    assert (setup.config.commands.owner_allow_from, setup.config.commands.allow_from) == ({"telegram:1"}, {})
+    assert (setup.config.commands.owner_allow_from, setup.config.commands.allow_from) == (("telegram:1",), {})
     assert [binding.match.channel for binding in setup.config.bindings] == ["telegram"]
 
 

@@ -1,0 +1,49 @@
+"""`mullbot heartbeat`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from bot.cli.scheduling import agent_option, with_scheduler
+from bot.cli.shared import config_option, json_option, load
+from bot.cli.tables import print_rows
+
+
+@click.command("heartbeat")
+@config_option
+@json_option
+@agent_option
+@click.option("--status", is_flag=True, help="Post nothing. Show each heartbeat's next run, last result and pause.")
+@click.argument("prompt", required=False)
+def command(config: Path | None, as_json: bool, agent: str | None, status: bool, prompt: str | None) -> None:
+    """Post a heartbeat probe now. PROMPT replaces the configured prompt."""
+    if status and prompt is not None:
+        raise click.UsageError("--status posts nothing, so it takes no prompt.")
+    if prompt == "status":
+        raise click.UsageError("To see the heartbeats, use --status.")
+    setup = load(config)
+    if not status:
+        _, is_attended = with_scheduler(setup, lambda scheduler: scheduler.probe(agent, prompt))
+        click.echo(json.dumps({"posted": True, "running": is_attended}) if as_json else "Posted a probe.")
+        return
+
+    from bot.schedule.timing import shown, zone_of
+
+    zone = zone_of("", setup.config.agents.defaults.user_timezone)
+    statuses, _ = with_scheduler(setup, lambda scheduler: scheduler.heartbeats())
+    rows: list[Mapping[str, object]] = [
+        {
+            "agent": found.agent,
+            "every": found.every,
+            "next": found.next_run and shown(found.next_run, zone),
+            "last": found.last_run and shown(found.last_run, zone),
+            "result": found.last_result or None,
+            "paused": found.paused or None,
+            "idle": found.idle or None,
+        }
+        for found in statuses
+        if not agent or found.agent == agent.lower()
+    ]
+    print_rows(rows, as_json=as_json, when_empty="That agent has no heartbeat.")

@@ -1,0 +1,87 @@
+"""What the scheduler keeps in durable state: cron jobs, and when each job and heartbeat is next due."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from bot.core.messages import Address, Rights, Sender
+from bot.core.store import Owner
+
+NOWHERE = Address("nowhere", "log")  # for the target `none`
+SCHEDULER_ROLE = "scheduler"
+
+
+@dataclass(frozen=True, slots=True)
+class When:
+    kind: Literal["at", "every", "cron"]
+    text: str
+    zone: str = ""  # empty for the default one
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Who had the model make a job, and where."""
+
+    owner: Owner
+    session: str
+    approver: str
+    rights: Rights | None  # set if their surface vouched for them; otherwise the access rules decide at each run
+
+
+@dataclass(frozen=True, slots=True)
+class CronJob:
+    id: str
+    name: str
+    agent: str
+    when: When
+    prompt: str  # directives stripped
+    settings: dict[str, str]
+    origin: Origin | None = None  # None for a job from the command line, which has a target instead
+    target: str = ""
+    to: str = ""
+
+    @property
+    def session(self) -> str:
+        return f"agent:{self.agent}:cron:{self.id}"
+
+    @property
+    def creator(self) -> Sender:
+        return self.origin.owner.sender if self.origin else Sender("cron", self.agent)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str  # a job's id, or a heartbeat's session
+    due: float
+    job: CronJob | None
+
+
+class Timetable(Protocol):
+    async def add(self, job: CronJob, due: float, most: int) -> bool:
+        """False if there are `most` jobs already."""
+
+    async def arm(self, name: str, due: float) -> None:
+        """Enters a heartbeat, unless it is already due sooner."""
+
+    async def find(self, name: str) -> Entry | None: ...
+
+    async def jobs(self) -> list[Entry]:
+        """Soonest first."""
+
+    async def due(self, now: float, most: int) -> tuple[list[Entry], float | None]:
+        """The first entries that are due, and when the very first is, due or not."""
+
+    async def move(self, moves: Sequence[tuple[Entry, float | None]]) -> None:
+        """Gives entries their next time, unless they have moved on meanwhile. None removes one regardless."""
+
+    def changes(self) -> AsyncIterator[object]:
+        """Yields whenever an entry may have been added, by any process."""
+
+    async def is_attended(self) -> bool:
+        """Whether some process is running the scheduler."""
+
+    async def admins(self) -> list[str]:
+        """The keys of those who were paired as admins."""
+
+    async def last_admin(self) -> Owner | None:
+        """The admin who last wrote on a chat platform, and where."""

@@ -1,0 +1,142 @@
+"""Each agent's heartbeat: when it ticks, and the message that a probe is."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+from bot.config.heartbeat import Heartbeat
+from bot.core.errors import SetupError
+from bot.core.messages import Inbound, Rights, Scheduled, Sender
+from bot.core.timetable import Entry, Timetable
+from bot.directives.decide import Refusal
+from bot.directives.table import ELEVATED, MODEL, REASONING
+from bot.pipeline.access import DIRECT
+from bot.pipeline.context import Context
+from bot.schedule import prompts, timing
+from bot.schedule.outcome import read_last_run
+from bot.schedule.routes import RECIPIENTS, Routes, read_recipient
+
+log = logging.getLogger(__name__)
+
+TRIAL_HOURS = 6  # between the probes that find out whether a pause can end
+
+
+def session_of(agent: str) -> str:
+    return f"agent:{agent}:heartbeat"
+
+
+@dataclass(frozen=True, slots=True)
+class HeartbeatStatus:
+    agent: str
+    every: str
+    next_run: float | None  # Unix time; None while it is off or paused
+    paused: str  # why, if it is
+    idle: str  # why a tick would now call no model, if so
+    last_run: float | None
+    last_result: str
+
+
+class Heartbeats:
+    def __init__(self, context: Context, timetable: Timetable, routes: Routes) -> None:
+        self._context, self._timetable, self._routes = context, timetable, routes
+        agents = context.config.agents
+        self._zone, self._started = agents.defaults.user_timezone, time.time()
+        self._configs = {agent: agents.heartbeat(agent) for agent in agents.entries}
+        self._beating = [agent for agent, entry in agents.entries.items() if entry.heartbeat] or [agents.default_id]
+        self._ticking = {session_of(agent): agent for agent in self._beating if self._configs[agent].seconds}
+        for agent in self._beating:
+            self._check(agent, self._configs[agent])
+
+    @property
+    def default_agent(self) -> str:
+        default = self._context.config.agents.default_id
+        return default if default in self._beating else self._beating[0]
+
+    async def arm(self) -> None:
+        now = time.time()
+        for name, agent in self._ticking.items():
+            await self._timetable.arm(name, timing.next_tick(self._configs[agent], now, now, self._zone))
+
+    def next_tick(self, entry: Entry, now: float) -> float | None:
+        agent = self._ticking.get(entry.name)
+        return timing.next_tick(self._configs[agent], entry.due, now, self._zone) if agent else None
+
+    async def tick(self, entry: Entry, now: float) -> Inbound | None:
+        agent = self._ticking.get(entry.name)
+        if not agent or not timing.is_active(self._configs[agent].active_hours, now, self._zone):
+            return None
+        view = await self._context.store.view(entry.name)
+        last = read_last_run(view.session.last_run)
+        if view.waiting or (last.is_paused and last.at > max(self._started, now - TRIAL_HOURS * 3600)):
+            return None
+        try:
+            return await self.probe(agent, None, f"{entry.due:.3f}")
+        except Refusal as reason:
+            log.debug("The heartbeat of %s skips a tick. %s", agent, reason)
+            return None
+
+    async def probe(self, agent: str, prompt: str | None, occasion: str) -> Inbound:
+        """Raises Refusal if there is nothing to do."""
+        config, workspace = self._configs[agent], self._context.config.agents.entries[agent].workspace
+        assert workspace is not None
+        if prompt is None and config.prompt:
+            prompt = config.prompt
+        text, settings = self._asking(agent, prompts.DEFAULT_PROMPT if prompt is None else prompt)
+        route = await self._routes.find(config.target, config.to)
+        if checklist := await asyncio.to_thread(prompts.read_checklist, workspace, self._context.redact):
+            text += f"\n\n[Scratch context from {prompts.CHECKLIST}]\n{checklist}"
+        elif prompt is None:
+            raise Refusal(f"There is nothing to check. List it in {workspace / prompts.CHECKLIST}, or give a prompt.")
+        return Inbound(
+            f"heartbeat:{agent}:{occasion}",
+            route.address,
+            Sender("heartbeat", agent),
+            text,
+            route.room,
+            addressed=True,
+            rights=Rights.ADMIN,
+            session=session_of(agent),
+            scheduled=Scheduled("heartbeat", agent, settings, route.approver, route.recipient),
+        )
+
+    async def statuses(self) -> list[HeartbeatStatus]:
+        return [await self._status(agent) for agent in self._beating]
+
+    async def _status(self, agent: str) -> HeartbeatStatus:
+        session, idle = session_of(agent), ""
+        last = read_last_run((await self._context.store.view(session)).session.last_run)
+        entry = await self._timetable.find(session) if session in self._ticking and not last.is_paused else None
+        try:
+            await self.probe(agent, None, "")
+        except Refusal as reason:
+            idle = str(reason)
+        paused, every = last.detail if last.is_paused else "", self._configs[agent].every
+        return HeartbeatStatus(agent, every, entry.due if entry else None, paused, idle, last.at or None, last.summary)
+
+    def _asking(self, agent: str, prompt: str) -> tuple[str, dict[str, str]]:
+        config = self._configs[agent]
+        model = self._context.catalog.find(config.model) if config.model else None
+        standing = self._context.settings(agent, DIRECT, {}).with_inline({MODEL.setting: model.ref} if model else {})
+        text, settings = prompts.with_directives(prompt, standing)
+        return text, {
+            **settings,
+            ELEVATED.setting: "full" if settings.get(ELEVATED.setting) == "full" else "off",
+            REASONING.setting: "on" if config.include_reasoning else "off",
+        }
+
+    def _check(self, agent: str, config: Heartbeat) -> None:
+        key = "model"
+        try:
+            if config.model and not self._context.catalog.find(config.model):
+                raise Refusal("Write it as `mullbot models` lists it.")
+            key = "prompt"
+            if config.prompt:
+                self._asking(agent, config.prompt)
+            key = "to"
+            if config.to and config.target in RECIPIENTS:
+                read_recipient(config.target, config.to)
+        except Refusal as refusal:
+            own = self._context.config.agents.entries[agent].heartbeat
+            place = f"entries.{agent}" if own and key in own.model_fields_set else "defaults"
+            raise SetupError(f"Fix agents.{place}.heartbeat.{key} in the configuration. {refusal}") from None

@@ -1,0 +1,108 @@
+"""Cron jobs: adding, finding and removing them, and the message that a run of one is."""
+
+import secrets
+import time
+from dataclasses import replace
+
+from bot.core.messages import Inbound, Rights, Scheduled
+from bot.core.timetable import CronJob, Entry, Origin, Timetable, When
+from bot.directives.decide import Refusal
+from bot.directives.table import ELEVATED, REASONING
+from bot.pipeline.access import DIRECT
+from bot.pipeline.context import Context
+from bot.schedule import prompts, timing
+from bot.schedule.outcome import read_last_run
+from bot.schedule.routes import RECIPIENTS, Route, Routes
+
+MOST_JOBS = 20_000
+SHORTEST_SECONDS, SHORTEST_SECONDS_FROM_CHAT = 1, 60
+LONGEST_NAME = 60
+INTRODUCTION = "[A scheduled job is due now. Do what it says; your reply is sent to the chat.]\n"
+UNATTENDED = "No `mullbot run` is running on this Redis, so nothing happens until one starts."
+
+
+class Jobs:
+    """Its methods raise Refusal."""
+
+    def __init__(self, context: Context, timetable: Timetable, routes: Routes) -> None:
+        self._context, self._timetable, self._routes = context, timetable, routes
+        self._zone = context.config.agents.defaults.user_timezone
+        self.all, self.is_attended = timetable.jobs, timetable.is_attended
+
+    async def add(self, agent: str, when: When, prompt: str, *, name: str = "", target: str, to: str = "") -> Entry:
+        """For the operator, whose prompt may hold directives."""
+        if to and target not in RECIPIENTS:
+            raise Refusal('A recipient needs its channel as the target, such as the target "telegram" to "42".')
+        due = timing.first_run(when, time.time(), self._zone, SHORTEST_SECONDS)
+        text, settings = prompts.with_directives(prompt, self._context.settings(agent, DIRECT, {}))
+        await self._routes.find(target, to)
+        return await self._store(CronJob("", name, agent, when, text, settings, target=target, to=to), due)
+
+    async def add_from_chat(
+        self, agent: str, when: When, prompt: str, name: str, origin: Origin, elevated: str
+    ) -> Entry:
+        """For the model, whose prompt is only text, and whose job never runs a command unasked."""
+        due = timing.first_run(when, time.time(), self._zone, SHORTEST_SECONDS_FROM_CHAT)
+        settings = {ELEVATED.setting: "off" if elevated == "off" else "ask"}
+        return await self._store(CronJob("", name, agent, when, prompts.checked(prompt), settings, origin), due)
+
+    async def find(self, job_id: str) -> tuple[Entry, CronJob]:
+        entry = await self._timetable.find(job_id.strip().lower())
+        if not entry or not entry.job:
+            raise Refusal("There is no job with that id. The list of jobs shows their ids.")
+        return entry, entry.job
+
+    async def remove(self, entry: Entry) -> None:
+        await self._timetable.move([(entry, None)])
+
+    async def describe(self, entry: Entry) -> dict[str, str]:
+        job = entry.job
+        assert job is not None
+        last = read_last_run((await self._context.store.view(job.session)).session.last_run)
+        address = job.origin and job.origin.owner.address
+        return {
+            "id": job.id,
+            "name": job.name,
+            "agent": job.agent,
+            "schedule": f"{job.when.kind} {job.when.text} {job.when.zone}".strip(),
+            "next": timing.shown(entry.due, timing.zone_of(job.when.zone, self._zone)),
+            "target": f"{address.channel} {address.chat}" if address else f"{job.target} {job.to}".strip(),
+            "last": last.summary,
+            "prompt": job.prompt,
+        }
+
+    def next_run(self, entry: Entry, job: CronJob, now: float) -> float | None:
+        return timing.next_run(job.when, entry.due, now, self._zone)
+
+    async def message(self, job: CronJob, occasion: str) -> Inbound:
+        if job.agent not in self._context.config.agents.entries:
+            raise Refusal(f'The agent "{job.agent}" is no longer configured.')
+        if origin := job.origin:
+            route = Route(origin.owner.address, origin.owner.room, origin.session, origin.approver)
+        else:
+            route = await self._routes.find(job.target, job.to)
+        settings = {REASONING.setting: "off", **job.settings}
+        elevated = self._context.settings(job.agent, DIRECT, {}).with_inline(settings).get(ELEVATED).value
+        if elevated == "ask" and not route.approver:
+            settings[ELEVATED.setting] = "off"
+        scheduled = Scheduled("cron", job.name, settings, route.approver, route.recipient)
+        if job.creator.platform == "heartbeat":  # so that a probe cannot escape its budget by making jobs
+            scheduled = replace(scheduled, kind="heartbeat")
+        return Inbound(
+            f"cron:{job.id}:{occasion}",
+            route.address,
+            job.creator,
+            INTRODUCTION + job.prompt,
+            route.room,
+            addressed=True,
+            rights=origin.rights if origin else Rights.ADMIN,
+            session=job.session,
+            scheduled=scheduled,
+        )
+
+    async def _store(self, job: CronJob, due: float) -> Entry:
+        name = " ".join((job.name.strip() or job.prompt).split())[:LONGEST_NAME]
+        job = replace(job, id=secrets.token_hex(6), name=name)
+        if not await self._timetable.add(job, due, MOST_JOBS):
+            raise Refusal(f"There are {MOST_JOBS:,} jobs already, which is the limit. Remove some first.")
+        return Entry(job.id, due, job)

@@ -1,0 +1,57 @@
+"""What a schedule asks the model."""
+
+import logging
+import re
+from pathlib import Path
+
+from bot.core.messages import Rights
+from bot.core.redaction import Redactor
+from bot.directives.decide import Refusal, decide_inline
+from bot.directives.parse import Request, parse
+from bot.directives.resolve import Settings
+from bot.directives.table import DIRECTIVE_BY_SETTING
+
+log = logging.getLogger(__name__)
+
+CHECKLIST = "HEARTBEAT.md"
+LONGEST_PROMPT = LONGEST_CHECKLIST = 20_000
+DEFAULT_PROMPT = (
+    f"This is a periodic heartbeat. Follow the scratch context below, which is your workspace's {CHECKLIST}. "
+    "Do not revive tasks from earlier chats. Schedules belong in cron jobs, not in that file. "
+    "If nothing needs attention, reply HEARTBEAT_OK. Otherwise reply with only what the reader needs to know."
+)
+_HEADING = re.compile(r"#+(?:\s|\Z)")
+
+
+def checked(prompt: str) -> str:
+    if not prompt.strip():
+        raise Refusal("The prompt is empty. Say what the model should do.")
+    if len(prompt) > LONGEST_PROMPT:
+        raise Refusal(f"The prompt has more than {LONGEST_PROMPT:,} characters. Shorten it, or have it name a file.")
+    return prompt
+
+
+def with_directives(prompt: str, settings: Settings) -> tuple[str, dict[str, str]]:
+    """The text and the settings of a prompt that an admin wrote. Its directives win over `settings.inline`."""
+    parsed = parse(checked(prompt), "", settings)
+    if not parsed.text.strip():
+        raise Refusal('The prompt has only directives. Add what the model should do: "/think high Check the queue."')
+    standing = [Request(DIRECTIVE_BY_SETTING[name], value, value) for name, value in settings.inline.items()]
+    return parsed.text, dict(decide_inline((*standing, *parsed.requests), settings, Rights.ADMIN).inline)
+
+
+def read_checklist(workspace: Path, redact: Redactor) -> str:
+    """Empty if the file is missing, or has only headings and blank lines."""
+    path = workspace / CHECKLIST
+    try:
+        if not path.is_file():
+            return ""
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text, is_cut = file.read(LONGEST_CHECKLIST), bool(file.read(1))
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+    if is_cut:
+        log.warning("Only the first %d characters of %s go to the model.", LONGEST_CHECKLIST, path)
+    if all(_HEADING.match(line) for line in map(str.strip, text.splitlines()) if line):
+        return ""
+    return (redact.unfinished(text) if is_cut else redact(text)).strip()

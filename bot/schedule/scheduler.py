@@ -1,0 +1,108 @@
+"""Hands heartbeats and cron jobs to the pipeline when they are due, or when someone asks."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+
+from bot.core.channels import Receive
+from bot.core.messages import Inbound, Receipt
+from bot.core.timetable import SCHEDULER_ROLE, CronJob, Entry, Timetable
+from bot.directives.decide import Refusal
+from bot.pipeline.context import Context
+from bot.schedule.heartbeats import Heartbeats, HeartbeatStatus
+from bot.schedule.jobs import Jobs
+from bot.schedule.routes import Routes
+
+log = logging.getLogger(__name__)
+
+BATCH = 200
+# A timer stands still while the machine is suspended, and does not follow a clock that is set.
+LONGEST_SLEEP = 60
+DENIED = "Its creator is no longer admitted in its chat."
+
+
+class Scheduler:
+    def __init__(self, context: Context, timetable: Timetable, routes: Routes, receive: Receive) -> None:
+        """Raises SetupError for a heartbeat that could never run."""
+        self._context, self._timetable, self._receive = context, timetable, receive
+        self._heartbeats = Heartbeats(context, timetable, routes)
+        self.jobs = Jobs(context, timetable, routes)
+
+    async def serve(self) -> None:
+        """Keeps time whenever this process is the one that may, until cancelled."""
+        leases, changed = self._context.store.leases, asyncio.Event()
+        while True:
+            lease = await leases.win_role(SCHEDULER_ROLE)
+            async with asyncio.TaskGroup() as group:
+                tasks = group.create_task(self._watch(changed)), group.create_task(self._keep_time(changed))
+                await leases.until_lost(lease)
+                for task in tasks:
+                    task.cancel()
+
+    async def probe(self, agent: str | None = None, prompt: str | None = None) -> None:
+        """Queues a probe now, whatever the interval, the active hours or a pause. Raises Refusal."""
+        agent = self.agent_named(agent or self._heartbeats.default_agent)
+        inbound = await self._heartbeats.probe(agent, prompt, secrets.token_hex(8))
+        await self._post(inbound)
+
+    async def run_job(self, job_id: str) -> None:
+        """Queues a run now, and leaves the job's schedule as it is. Raises Refusal."""
+        _, job = await self.jobs.find(job_id)
+        await self._post(await self.jobs.message(job, secrets.token_hex(8)))
+
+    async def heartbeats(self) -> list[HeartbeatStatus]:
+        return await self._heartbeats.statuses()
+
+    def agent_named(self, name: str | None) -> str:
+        agents = self._context.config.agents
+        if (agent := (name or agents.default_id).lower()) not in agents.entries:
+            raise Refusal(f"There is no such agent. The configured ones are {', '.join(agents.entries)}.")
+        return agent
+
+    async def _post(self, inbound: Inbound) -> None:
+        waiting = (await self._context.store.inbox(inbound.session))[1:]
+        if any(turn and (turn.prompt, turn.scheduled) == (inbound.text, inbound.scheduled) for turn in waiting):
+            return  # it has not begun, so it will see whatever this one would
+        if len(waiting) >= (most := self._context.config.session.max_waiting):
+            raise Refusal(f"{most} runs are already waiting. Try again once they are done.")
+        if await self._receive(inbound) is Receipt.DENIED:
+            raise Refusal(DENIED)
+
+    async def _watch(self, changed: asyncio.Event) -> None:
+        async for _ in self._timetable.changes():
+            changed.set()
+
+    async def _keep_time(self, changed: asyncio.Event) -> None:
+        await self._heartbeats.arm()
+        while True:
+            changed.clear()
+            entries, soonest = await self._timetable.due(time.time(), BATCH)
+            if entries:
+                # Stored first and moved on second: after a crash between the two, the pipeline knows the ids.
+                await self._timetable.move(await asyncio.gather(*map(self._fire, entries)))
+                continue
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(soonest and min(soonest - time.time() + 0.001, LONGEST_SLEEP)):
+                    await changed.wait()
+
+    async def _fire(self, entry: Entry) -> tuple[Entry, float | None]:
+        """Returns when it is next due."""
+        now, job = time.time(), entry.job
+        following = None
+        try:
+            following = self.jobs.next_run(entry, job, now) if job else self._heartbeats.next_tick(entry, now)
+            inbound = await (self._job_message(entry, job) if job else self._heartbeats.tick(entry, now))
+            if inbound and await self._receive(inbound) is Receipt.DENIED:
+                raise Refusal(DENIED)
+        except Refusal as reason:
+            log.warning("The job %s did not run. %s", entry.name, reason)
+        except Exception:
+            log.exception("%s could not be started.", entry.name)
+        return entry, following
+
+    async def _job_message(self, entry: Entry, job: CronJob) -> Inbound | None:
+        if job.when.kind != "at" and (await self._context.store.view(job.session)).waiting:
+            return None
+        return await self.jobs.message(job, f"{entry.due:.3f}")

@@ -1,0 +1,110 @@
+"""The `cron` tool."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import msgspec
+
+from bot.core.events import ToolSummary
+from bot.core.messages import Rights
+from bot.core.models import ToolSpec
+from bot.core.runs import Run, Turn
+from bot.core.store import Owner
+from bot.core.timetable import CronJob, Origin
+from bot.directives.decide import Refusal
+from bot.directives.table import ELEVATED
+from bot.schedule.jobs import UNATTENDED, Jobs
+from bot.schedule.timing import chosen_when
+from bot.tools.tool import Tool, ToolContext, ToolError
+
+MOST_LISTED = 100
+SPEC = ToolSpec(
+    "cron",
+    "Add, list or remove reminders and recurring jobs. A job runs its prompt without this conversation, and replies "
+    "in this chat. To add one, give a prompt and one of at, every and cron.",
+    {
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "enum": ["add", "list", "remove"]},
+            "prompt": {"type": "string", "description": "What to do or say when it is due."},
+            "at": {"type": "string", "description": 'Once: "20m" from now, "18:30" or "2030-01-31T09:00".'},
+            "every": {"type": "string", "description": 'Such as "2h"; at least "1m".'},
+            "cron": {"type": "string", "description": 'Five fields, such as "0 9 * * 1-5".'},
+            "tz": {"type": "string", "description": "An IANA zone, if not the user's own."},
+            "name": {"type": "string"},
+            "id": {"type": "string", "description": "The job to remove."},
+        },
+        "required": ["action"],
+    },
+)
+
+
+class Arguments(msgspec.Struct):
+    action: Literal["add", "list", "remove"]
+    prompt: str | None = None
+    at: str | None = None
+    every: str | None = None
+    cron: str | None = None
+    tz: str | None = None
+    name: str | None = None
+    id: str | None = None
+
+
+def cron_tool(jobs: Jobs) -> Tool[Arguments]:
+    return Tool(SPEC, Arguments, Rights.ADMIN, _summary, partial(_run, jobs))
+
+
+def _summary(arguments: Arguments) -> ToolSummary:
+    subject = arguments.name or arguments.id or arguments.prompt or ""
+    return ToolSummary("⏰", "Cron", f"{arguments.action} {subject}".strip())
+
+
+async def _run(jobs: Jobs, arguments: Arguments, context: ToolContext) -> str:
+    try:
+        if arguments.action == "add":
+            return await _add(jobs, arguments, context.run)
+        if arguments.action == "list":
+            return await _list(jobs, context.run.turn)
+        entry, job = await jobs.find(arguments.id or "")
+        if not _may_see(context.run.turn, job):
+            raise ToolError("That job belongs to another chat. Remove it there, or with `mullbot cron remove`.")
+        await jobs.remove(entry)
+    except Refusal as refusal:
+        raise ToolError(str(refusal)) from None
+    return f'Removed the job "{job.name}".'
+
+
+async def _add(jobs: Jobs, arguments: Arguments, run: Run) -> str:
+    turn, scheduled = run.turn, run.turn.scheduled
+    origin = Origin(
+        Owner(turn.sender, turn.room, replace(turn.address, reply_to="", token="")),
+        scheduled.recipient if scheduled else turn.session,
+        scheduled.approver if scheduled else turn.sender.key,
+        turn.rights if turn.vouched else None,
+    )
+    when = chosen_when(arguments.at, arguments.every, arguments.cron, arguments.tz)
+    elevated = run.host.setting(ELEVATED.setting)
+    entry = await jobs.add_from_chat(turn.agent, when, arguments.prompt or "", arguments.name or "", origin, elevated)
+    added = f"Added the job {entry.name}, first due at {(await jobs.describe(entry))['next']}."
+    return added if await jobs.is_attended() else f"{added} Tell the user: {UNATTENDED}"
+
+
+async def _list(jobs: Jobs, turn: Turn) -> str:
+    entries = [entry for entry in await jobs.all() if entry.job and _may_see(turn, entry.job)]
+    lines = [
+        msgspec.json.encode(row).decode() for row in await asyncio.gather(*map(jobs.describe, entries[:MOST_LISTED]))
+    ]
+    if len(entries) > MOST_LISTED:
+        lines.append(f"[{len(entries) - MOST_LISTED:,} more are due later.]")
+    return "\n".join(lines) or "There are no jobs."
+
+
+def _may_see(turn: Turn, job: CronJob) -> bool:
+    """A group sees only its own jobs. A direct chat also sees its person's others, and the operator's."""
+    if origin := job.origin:
+        there, here = origin.owner.address, turn.address
+        if (there.channel, there.chat) == (here.channel, here.chat):
+            return True
+    return not turn.room and not turn.scheduled and (not origin or job.creator.key == turn.sender.key)
