@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import random
-import time
 import zlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -16,12 +15,19 @@ from bot.agent.tags import TagFilter
 from bot.core.events import AgentEvent, Notice, ReasoningDelta, Restart, Spent, TextDelta
 from bot.core.models import Catalog, Completion, Fault, Model, ModelCall, ModelError
 from bot.core.runs import Run
+from bot.core.transcript import Message
 
 log = logging.getLogger(__name__)
 
 BACKOFF_SECONDS = (0.2, 1.0, 2.2)
 LONGEST_WAIT = 120
 LONGEST_WAIT_WITH_FALLBACK = 10
+ULTRA = Message(
+    "user",
+    "[Guidance for the next message only] Where the work has independent parts, hand them to sub-agents with the "
+    "spawn tool, several in one step, each with all that it needs to know. Check their reports and combine them. "
+    "Do small things yourself.",
+)
 
 
 @dataclass(slots=True)
@@ -36,9 +42,19 @@ class Route:
 
 
 class Caller:
-    def __init__(self, run: Run, persona: Persona, catalog: Catalog, context: Context) -> None:
+    def __init__(
+        self,
+        run: Run,
+        persona: Persona,
+        catalog: Catalog,
+        context: Context,
+        started: float,
+        *,
+        leads: bool = False,  # it answers the user, and so is the one that `ultra` tells to delegate
+        falls_back: bool = True,
+    ) -> None:
         self._run, self._persona, self._catalog, self._context = run, persona, catalog, context
-        self._started = time.monotonic()
+        self._started, self._leads, self._falls_back = started, leads, falls_back
         self._route = self._route_to(run.model)
         self._tried = {run.model.ref}
         self._told_of_hiding = False
@@ -94,7 +110,7 @@ class Caller:
 
     def _next_fallback(self) -> Model | None:
         # A CLI runtime has other rights and tools, and cannot take over a loop.
-        models = self._catalog.fallbacks(self._run.turn.agent)
+        models = self._catalog.fallbacks(self._run.turn.agent) if self._falls_back else ()
         return next((model for model in models if model.runtime == "embedded" and model.ref not in self._tried), None)
 
     async def _fit(self) -> AsyncGenerator[AgentEvent, None]:
@@ -119,6 +135,10 @@ class Caller:
 
     async def _stream(self) -> AsyncGenerator[AgentEvent | Completion, None]:
         route, context, messages = self._route, self._context, self._context.messages
+        cache_key = f"mullbot-{zlib.crc32(messages[0].text[:1000].encode(errors='replace')):08x}"
+        if route.thinking == "ultra" and self._leads and any(tool.name == "spawn" for tool in context.tools):
+            # It is never stored, and it follows the history, whose cached prefix and signed reasoning stay valid.
+            messages.insert(len(messages) - len(context.current), ULTRA)
         call = ModelCall(
             route.model,
             context.system,
@@ -126,7 +146,7 @@ class Caller:
             context.tools,
             route.thinking,
             fast=self._persona.is_fast(self._run.host, route.model, self._started),
-            cache_key=f"mullbot-{zlib.crc32(messages[0].text[:1000].encode(errors='replace')):08x}",
+            cache_key=cache_key,
             without_replay=route.without_replay,
             without_options=route.without_options,
         )

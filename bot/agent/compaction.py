@@ -1,14 +1,16 @@
-"""Replaces the oldest exchanges with a summary when a conversation outgrows the model's window."""
+"""Replaces the oldest exchanges with a summary when a conversation outgrows the model's window, or on request."""
 
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from bot.agent.context import Context, clip, count_tokens
+from bot.agent.context import Context, clip, count_tokens, input_budget
+from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
-from bot.core.events import AgentEvent, Compacted, Notice, Spent
+from bot.core.events import AgentEvent, Compacted, Notice, Spent, Usage
 from bot.core.models import Catalog, Completion, Model, ModelCall, ModelError
+from bot.core.runs import Run
 from bot.core.transcript import Exchange, Message
 
 log = logging.getLogger(__name__)
@@ -19,7 +21,7 @@ INSTRUCTIONS = (
 )
 HEADING = "Summary of our conversation before this point:\n\n"
 TRIMMED = "The conversation outgrew the model's context and could not be summarised, so its oldest part was dropped."
-MOST_SUMMARY_TOKENS = 2000
+LEAST_SUMMARY_TOKENS, MOST_SUMMARY_TOKENS = 100, 2000
 MOST_SUMMARY_SECONDS = 90
 TOOL_OUTPUT_TOKENS = 200
 
@@ -28,25 +30,51 @@ async def compact(context: Context, budget: int, model: Model, catalog: Catalog)
     count = context.oldest_beyond(context.halfway(budget))
     if not count:
         return
-    length = min(MOST_SUMMARY_TOKENS, (budget - context.fixed_size) // 8)
+    summary: Exchange = []
+    if has_text := any(context.history[:count]):
+        summary, usage = await _summarise(context, count, budget, model, catalog)
+        yield Spent(usage)
+    context.replace_oldest(count, summary)
+    yield Compacted(count, summary)
+    if has_text and not summary:
+        yield Notice(TRIMMED)
+
+
+async def compact_on_request(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerator[AgentEvent, None]:
+    if run.model.runtime != "embedded":
+        yield Notice(f"{run.model.ref} keeps its own context and compacts it by itself, so nothing was changed.")
+        return
+    context = Context(persona.prompt.text(run.room_prompt), persona.toolbox.offered(run.rights), run.history, [])
+    if all(exchange[0].is_summary for exchange in context.history if exchange):
+        yield Notice("There is nothing to compact yet.")
+        return
+    count, before = len(context.history), context.size
+    summary, usage = await _summarise(context, count, input_budget(run.model), run.model, catalog)
+    if not summary:
+        yield Spent(usage)
+        yield Notice(f"{run.model.ref} could not summarise the conversation, so nothing was dropped. Try again later.")
+        return
+    context.replace_oldest(count, summary)
+    yield Compacted(count, summary)
+    yield Spent(usage, context.size)
+    yield Notice(f"Compacted the conversation from about {before:,} to {context.size:,} tokens.")
+
+
+async def _summarise(
+    context: Context, count: int, budget: int, model: Model, catalog: Catalog
+) -> tuple[Exchange, Usage]:
+    """What can replace the oldest `count` exchanges, which is nothing if the model fails."""
+    length = min(MOST_SUMMARY_TOKENS, max(LEAST_SUMMARY_TOKENS, (budget - context.fixed_size) // 8))
     transcript = write_out(context.history[:count], budget * 7 // 8)
     instructions = INSTRUCTIONS.format(words=length // 3)
     call = ModelCall(model, instructions, [Message("user", transcript)], (), model.profile.remap("off"))
-    summary: Exchange = []
-    if transcript and (completion := await _complete(catalog, call)):
-        yield Spent(completion.usage)
-        tags = TagFilter()
-        tags.feed(completion.message.text)
-        tags.finish(whole=not completion.cut)
-        if tags.text:
-            summary = [
-                Message("user", HEADING + clip(tags.text, length), is_summary=True),
-                Message("assistant", "Noted."),
-            ]
-    context.replace_oldest(count, summary)
-    yield Compacted(count, summary)
-    if transcript and not summary:
-        yield Notice(TRIMMED)
+    if not (completion := await _complete(catalog, call)):
+        return [], Usage()
+    tags = TagFilter()
+    tags.feed(completion.message.text)
+    tags.finish(whole=not completion.cut)
+    summary = [Message("user", HEADING + clip(tags.text, length), is_summary=True), Message("assistant", "Noted.")]
+    return summary if tags.text else [], completion.usage
 
 
 def write_out(history: Sequence[Exchange], tokens: int) -> str:

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from bot.core.models import Model, ToolSpec
-from bot.core.runs import Run
-from bot.core.transcript import Exchange, Message
+from bot.core.transcript import Exchange, Message, ToolCall
 
 BYTES_PER_TOKEN = 3  # prose has about four; code, numbers and other scripts have fewer
 TOKENS_PER_MESSAGE = 4
 MOST_TOOL_OUTPUT_CHARS = 50_000
 UNKNOWN_OUTCOME = "This call was interrupted. Its outcome is unknown: it may or may not have taken effect."
 REMOVED_OUTPUT = "[This output was removed to fit the context window.]"
+
+_encode = msgspec.json.Encoder(enc_hook=dict).encode  # a schema may be any Mapping
 
 
 def count_tokens(text: str) -> int:
@@ -34,18 +37,18 @@ def tool_output_limit(model: Model) -> int:
     return max(500, min(MOST_TOOL_OUTPUT_CHARS, input_budget(model)))
 
 
-def missing_results(exchange: Sequence[Message]) -> list[Message]:
-    """Stand-ins for the results that an interrupted exchange lacks. Only its last step can lack any."""
+def open_step(exchange: Sequence[Message]) -> tuple[Sequence[ToolCall], int]:
+    """The calls at the end of an exchange, and how many of them have a result. Only its last step can lack any."""
     for answered, message in enumerate(reversed(exchange)):
         if message.role != "tool":
-            unanswered = message.calls[answered:]
-            return [Message("tool", UNKNOWN_OUTCOME, call_id=call.id, failed=True) for call in unanswered]
-    return []
+            return message.calls, answered
+    return (), 0
 
 
-def opening_messages(run: Run) -> list[Message]:
-    """What a run records first. One that is taken over has its user's message, but may lack results."""
-    return missing_results(run.progress) if run.progress else [run.turn.message]
+def missing_results(exchange: Sequence[Message]) -> list[Message]:
+    """Stand-ins for the results that an interrupted exchange lacks."""
+    calls, answered = open_step(exchange)
+    return [Message("tool", UNKNOWN_OUTCOME, call_id=call.id, failed=True) for call in calls[answered:]]
 
 
 def sendable(exchange: Exchange) -> Exchange:
@@ -74,7 +77,7 @@ class Context:
         self.system, self.tools, self.current = system, tools, current
         self.history = [sendable(exchange) for exchange in history]
         self._sizes = [_size(exchange) for exchange in self.history]
-        self.fixed_size = count_tokens(system) + sum(count_tokens(f"{t.description}{t.parameters}") for t in tools)
+        self.fixed_size = count_tokens(system) + len(_encode(tools)) // BYTES_PER_TOKEN
 
     @property
     def messages(self) -> list[Message]:
@@ -122,7 +125,8 @@ class Context:
             if message.role == "tool" and excess > 0:
                 self.current[at] = replace(message, text=REMOVED_OUTPUT)
                 excess -= count_tokens(message.text) - count_tokens(REMOVED_OUTPUT)
-        results = self.current[newest + 1 :]
+        results = [message for message in self.current[newest + 1 :] if message.role == "tool"]
         if results and self.size > budget:
             share = max(20, (budget - self.size + _size(results)) // len(results) - 2 * TOKENS_PER_MESSAGE)
-            self.current[newest + 1 :] = [replace(result, text=clip(result.text, share)) for result in results]
+            for at, result in enumerate(results, newest + 1):
+                self.current[at] = replace(result, text=clip(result.text, share))

@@ -5,6 +5,10 @@ from bot.core.events import AgentEvent, Answer, Notice
 from bot.core.models import Model
 
 
+class Unanswered(RunFailed):
+    """The model or the loop gave up, as opposed to the host. It ends a sub-agent, but not its caller."""
+
+
 def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
     """The last events of a run whose final reply is `text`. `cut` says that the token limit ended it."""
     if text and cut:
@@ -12,11 +16,11 @@ def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
     if text:
         return [Answer(text)]
     if cut:
-        raise RunFailed(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
+        raise Unanswered(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
     raise EmptyReply(f"{model.ref} returned an empty reply, so send your message again or try another /model.")
 
 
 def too_many_steps(limit: int) -> RunFailed:
-    return RunFailed(
+    return Unanswered(
         f"The run reached its limit of {limit} tool steps, so ask it to continue or raise agents.defaults.maxToolSteps."
     )

@@ -1,93 +1,92 @@
 """The embedded runtime: asks the model, runs the tools that it calls, and repeats until it answers."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from bot.agent.caller import Caller
-from bot.agent.context import Context, opening_messages, tool_output_limit
-from bot.agent.endings import ending, too_many_steps
+from bot.agent.context import Context, open_step, tool_output_limit
+from bot.agent.endings import Unanswered, ending, too_many_steps
+from bot.agent.helpers import Family, RunHelpers
 from bot.agent.persona import Persona
-from bot.core.errors import RunFailed
-from bot.core.events import AgentEvent, Checkpoint, Recorded, Restart, ToolStarted
+from bot.agent.steps import Work, run_step
+from bot.core.events import AgentEvent, Checkpoint, Recorded, Restart
 from bot.core.models import Catalog, Completion, Fault, ModelError
 from bot.core.runs import Run
-from bot.core.transcript import Exchange, Message
+from bot.core.transcript import Message
 from bot.tools.tool import ToolContext
-from bot.tools.toolbox import Invocation, invoke
 
 
-async def run_loop(run: Run, persona: Persona, catalog: Catalog) -> AsyncGenerator[AgentEvent, None]:
-    current = list(run.progress)
-    for message in opening_messages(run):
-        yield _record(current, message)
-    await persona.toolbox.shelf.stocked()
-    context = Context(persona.prompt.text(run.room_prompt), persona.toolbox.offered(run.rights), run.history, current)
-    caller = Caller(run, persona, catalog, context)
-    steps = sum(1 for message in current if message.calls)
-    while True:
-        try:
-            async with aclosing(caller.reply()) as events:
-                async for event in events:
-                    if isinstance(event, Completion):
-                        completion = event
-                    else:
+class Loop:
+    """`parent` is the key of the `spawn` call that a sub-agent works for."""
+
+    def __init__(self, run: Run, persona: Persona, catalog: Catalog, family: Family, parent: str = "") -> None:
+        self._run, self._persona, self._catalog, self._family, self._parent = run, persona, catalog, family, parent
+        self._current = list(run.progress)
+        self._steps = sum(1 for message in run.progress if message.calls)
+        withheld = ["exec"] if run.host.setting("elevated") == "off" else []
+        self._withheld = frozenset(withheld if family.may_spawn_under(parent) else [*withheld, "spawn"])
+
+    async def events(self) -> AsyncGenerator[AgentEvent, None]:
+        run, persona = self._run, self._persona
+        if not run.progress:
+            yield self._record(run.turn.message)
+        await persona.toolbox.shelf.stocked()
+        tools = persona.toolbox.offered(run.rights, self._withheld)
+        context = Context(persona.prompt.text(run.room_prompt), tools, run.history, self._current)
+        caller = Caller(run, persona, self._catalog, context, self._family.started, leads=not self._parent)
+        is_resumed = bool(run.progress)
+        while True:
+            if self._steps:
+                async with aclosing(self._finish_step(caller, is_resumed)) as step:
+                    async for event in step:
                         yield event
-        except ModelError as error:
-            if error.fault in (Fault.REFUSED, Fault.CONTEXT):
-                yield Recorded(Message("assistant", "", failed=True))
-            raise RunFailed(str(error), error.fault) from error
-        message = completion.message
-        if not message.calls:
-            break
-        if message.text:
-            yield Restart()
-        if steps >= persona.defaults.max_tool_steps:
-            raise too_many_steps(steps)
-        steps += 1
-        yield _record(current, message)
-        invocations = [persona.toolbox.prepare(call, run.rights) for call in message.calls]
-        tool_context = ToolContext(run, persona.workspace, tool_output_limit(caller.model), persona.redact)
-        async with aclosing(_run_step(invocations, tool_context, current)) as step:
-            async for event in step:
-                yield event
-    if message.text or message.reasoning:
-        yield Recorded(message)
-    for event in ending(caller.model, message.text, completion.cut):
-        yield event
+            is_resumed = False
+            try:
+                async with aclosing(caller.reply()) as events:
+                    async for part in events:
+                        if isinstance(part, Completion):
+                            completion = part
+                        else:
+                            yield part
+            except ModelError as error:
+                if error.fault in (Fault.REFUSED, Fault.CONTEXT):
+                    yield Recorded(Message("assistant", "", failed=True))
+                raise Unanswered(str(error), error.fault) from error
+            message = completion.message
+            if not message.calls:
+                break
+            if message.text:
+                yield Restart()
+            if self._steps >= persona.defaults.max_tool_steps:
+                raise too_many_steps(self._steps)
+            self._steps += 1
+            yield self._record(message)
+        if message.text or message.reasoning:
+            yield Recorded(message)
+        for event in ending(caller.model, message.text, completion.cut):
+            yield event
 
+    async def _finish_step(self, caller: Caller, is_resumed: bool) -> AsyncGenerator[AgentEvent, None]:
+        run, persona, (calls, answered) = self._run, self._persona, open_step(self._current)
+        helpers = RunHelpers(run, persona, self._catalog, caller, self._family, self._sub_agent)
+        shared = (run, persona.workspace, tool_output_limit(caller.model), persona.redact)
+        step = []
+        for at, call in enumerate(calls):
+            # A provider may repeat a call's id, but not its place.
+            key = f"{self._parent}/{self._steps}.{at}"
+            context = ToolContext(*shared, key, persona.env, persona.exec_seconds, helpers)
+            step.append(Work(persona.toolbox.prepare(call, run.rights, self._withheld), context))
+        async with aclosing(run_step(step, answered, is_resumed)) as events:
+            async for event in events:
+                yield self._record(event.message) if isinstance(event, Recorded) else event
+        if not self._parent:
+            for turn in await run.host.steering():
+                yield self._record(turn.message)
+        yield Checkpoint()
 
-async def _run_step(
-    invocations: list[Invocation], context: ToolContext, current: Exchange
-) -> AsyncGenerator[AgentEvent, None]:
-    for invocation in invocations:
-        yield ToolStarted(invocation.summary)
-    yield Checkpoint()
-    for batch in _batches(invocations):
-        tasks = [asyncio.create_task(invoke(invocation, context)) for invocation in batch]
-        try:
-            for invocation, task in zip(batch, tasks, strict=True):
-                result = await task
-                yield result
-                yield _record(current, Message("tool", result.output, call_id=invocation.call.id, failed=result.failed))
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-    yield Checkpoint()
+    def _sub_agent(self, run: Run, key: str) -> AsyncGenerator[AgentEvent, None]:
+        return Loop(run, self._persona, self._catalog, self._family, key).events()
 
-
-def _batches(invocations: list[Invocation]) -> Iterator[list[Invocation]]:
-    """Neighbouring independent calls run together; any other runs alone, in its place."""
-    batch: list[Invocation] = []
-    for invocation in invocations:
-        if batch and not (invocation.independent and batch[-1].independent):
-            yield batch
-            batch = []
-        batch.append(invocation)
-    yield batch
-
-
-def _record(current: Exchange, message: Message) -> Recorded:
-    current.append(message)
-    return Recorded(message)
+    def _record(self, message: Message) -> Recorded:
+        self._current.append(message)
+        return Recorded(message)

@@ -1,7 +1,8 @@
 """What one configured agent brings to each of its runs."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot.agent.prompt import SystemPrompt
@@ -12,6 +13,7 @@ from bot.core.models import Model
 from bot.core.redaction import Redactor
 from bot.core.runs import Host
 from bot.tools.shelf import Shelf
+from bot.tools.tool import EXEC_SECONDS
 from bot.tools.toolbox import Toolbox
 
 
@@ -22,6 +24,8 @@ class Persona:
     prompt: SystemPrompt
     toolbox: Toolbox
     redact: Redactor
+    env: Mapping[str, str] = field(repr=False)
+    exec_seconds: float
 
     def params(self, model: Model) -> ModelParams:
         entries = (entry for ref, entry in self.defaults.models.items() if ref.lower() == model.ref.lower())
@@ -41,4 +45,6 @@ def load_persona(setup: Setup, agent: str, shelf: Shelf) -> Persona:
     redact = Redactor(line for secret in setup.secrets for line in (secret, *secret.splitlines()))
     configured = defaults.system_prompt if entry.system_prompt is None else entry.system_prompt
     toolbox = Toolbox(shelf, setup.config.tools, entry.tools)
-    return Persona(defaults, entry.workspace, SystemPrompt(entry.workspace, configured, redact), toolbox, redact)
+    prompt = SystemPrompt(entry.workspace, configured, redact)
+    exec_seconds = entry.tools.exec.timeout_seconds or setup.config.tools.exec.timeout_seconds or EXEC_SECONDS
+    return Persona(defaults, entry.workspace, prompt, toolbox, redact, setup.env, exec_seconds)

@@ -3,7 +3,9 @@
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
-from bot.agent.loop import run_loop
+from bot.agent.compaction import compact_on_request
+from bot.agent.helpers import Family
+from bot.agent.loop import Loop
 from bot.agent.persona import Persona, load_persona
 from bot.config.schema import Setup
 from bot.core.errors import RunFailed
@@ -26,8 +28,10 @@ class Agent:
         persona = self._personas.get(run.turn.agent)
         if persona is None:
             raise RunFailed(f'The agent "{run.turn.agent}" is no longer configured, so send your message again.')
+        if run.turn.kind == "compact":
+            return compact_on_request(run, persona, self._catalog)
         if run.model.runtime == "embedded":
-            return run_loop(run, persona, self._catalog)
+            return Loop(run, persona, self._catalog, Family(run, persona.defaults.subagents)).events()
         return self._run_program(run, persona)
 
     async def close(self) -> None:

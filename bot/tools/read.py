@@ -12,11 +12,9 @@ import msgspec
 
 from bot.core.events import ToolSummary
 from bot.core.messages import Rights
-from bot.core.models import ToolSpec
-from bot.tools.tool import Tool, ToolContext, ToolError
-from bot.tools.workspace import resolve_inside
+from bot.tools.tool import ROOM_FOR_NOTE, Tool, ToolContext, ToolError, spec
+from bot.tools.workspace import located
 
-ROOM_FOR_NOTE = 100
 # A thread cannot be cancelled, so the search for a line has to end by itself.
 MOST_CHARS_SKIPPED = 50_000_000
 
@@ -30,8 +28,7 @@ class Arguments(msgspec.Struct):
 
 
 def _read(arguments: Arguments, context: ToolContext) -> str:
-    try:
-        path = resolve_inside(context.workspace, arguments.path)
+    with located(context.workspace, arguments.path, "read") as path:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
             return _page(_entries(path), arguments, context) or "[The directory is empty.]"
@@ -42,8 +39,6 @@ def _read(arguments: Arguments, context: ToolContext) -> str:
                 raise ToolError(f"{arguments.path} is not a UTF-8 text file.")
             file.seek(0)
             return _page(_lines(file, context.max_chars), arguments, context) or "[The file is empty.]"
-    except OSError as error:
-        raise ToolError(f"Cannot read {arguments.path}: {error.strerror}.") from None
 
 
 def _entries(directory: Path) -> list[str]:
@@ -81,18 +76,11 @@ def _page(lines: Iterable[str], arguments: Arguments, context: ToolContext) -> s
 
 
 READ = Tool(
-    ToolSpec(
+    spec(
         "read",
-        "Read a text file in the workspace, or list a directory there. Long output comes a page at a time.",
-        {
-            "type": "object",
-            "properties": {
-                "path": {"type": "string", "description": "Relative to the workspace."},
-                "offset": {"type": "integer", "description": "The first line to read, counting from 1."},
-                "limit": {"type": "integer", "description": "The most lines to read."},
-            },
-            "required": ["path"],
-        },
+        "Read a text file or list a directory in the workspace. offset (from 1) and limit count lines.",
+        {"path": "string"},
+        {"offset": "integer", "limit": "integer"},
     ),
     Arguments,
     Rights.ADMIN,

@@ -1,9 +1,9 @@
 """What a tool is."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from bot.core.events import ToolSummary
 from bot.core.messages import Rights
@@ -13,9 +13,22 @@ from bot.core.runs import Run
 
 Arguments = TypeVar("Arguments")
 
+EXEC_SECONDS = 300
+ROOM_FOR_NOTE = 100  # characters, for a tool that cuts its own output and says so
+
 
 class ToolError(Exception):
     """A failure that the model is told of, so that it can try something else."""
+
+
+class Helpers(Protocol):
+    """Model calls on the run's behalf, which count against its budget. Both raise ToolError."""
+
+    async def ask(self, system: str, text: str, model: str | None, thinking: str | None) -> str:
+        """One reply, without tools or history. The model and the level are the run's unless they are named."""
+
+    async def delegate(self, task: str, key: str) -> str:
+        """A sub-agent's report. `key` is that of the call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +37,10 @@ class ToolContext:
     workspace: Path
     max_chars: int  # longer output is cut
     redact: Redactor  # for a tool that cuts its own output, which could split a secret
+    key: str = ""  # names this call within its turn, and stays the same after a takeover
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)  # the bot's own, secrets included
+    exec_seconds: float = EXEC_SECONDS
+    helpers: Helpers | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,14 @@ class Tool(Generic[Arguments]):
     summary: Callable[[Arguments], ToolSummary]
     run: Callable[[Arguments, ToolContext], Awaitable[str]]
     independent: bool = False  # it changes nothing that another call of the same step could see
+    # Waits for permission, or raises ToolError. The call has not begun meanwhile, so a takeover runs this again.
+    approval: Callable[[Arguments, ToolContext], Awaitable[None]] | None = None
 
 
 AnyTool = Tool[Any]
+
+
+def spec(name: str, description: str, required: Mapping[str, str], optional: Mapping[str, str] = {}) -> ToolSpec:
+    """The parameters are given as names with their JSON types."""
+    properties = {parameter: {"type": kind} for parameter, kind in {**required, **optional}.items()}
+    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": list(required)})

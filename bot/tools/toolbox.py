@@ -1,14 +1,15 @@
 """Decides which tools a run may use, and runs the calls that a model makes."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import msgspec
 
 from bot.config.agents import ToolPolicy
-from bot.core.events import ToolFinished, ToolSummary
+from bot.core.errors import RunFailed
+from bot.core.events import Checkpoint, ToolFinished, ToolSummary
 from bot.core.messages import Rights
 from bot.core.models import ToolSpec
 from bot.core.redaction import Redactor
@@ -19,7 +20,7 @@ from bot.tools.tool import AnyTool, ToolContext, ToolError
 log = logging.getLogger(__name__)
 
 GROUPS = {
-    "group:fs": ("read", "write", "edit"),
+    "group:fs": ("read", "write", "edit", "send_file"),
     "group:runtime": ("exec",),
     "group:web": ("web_fetch",),
     "group:automation": ("cron",),
@@ -41,40 +42,54 @@ class Invocation:
     def independent(self) -> bool:
         return self.tool is None or self.tool.independent
 
+    @property
+    def starts_at_once(self) -> bool:
+        return self.tool is not None and self.tool.approval is None
+
 
 class Toolbox:
     """One agent's tools."""
 
     def __init__(self, shelf: Shelf, *policies: ToolPolicy) -> None:
         self.shelf, self._policies = shelf, policies
-
-    @property
-    def _tools(self) -> dict[str, AnyTool]:
-        return {name: tool for name, tool in self.shelf.tools.items() if self.permits(name)}
+        self._stock = shelf.tools
+        self._offers: dict[tuple[Rights, frozenset[str]], tuple[Mapping[str, AnyTool], Sequence[ToolSpec]]] = {}
 
     def permits(self, name: str) -> bool:
         return all(_permits(policy, name) for policy in self._policies)
 
-    def offered(self, rights: Rights) -> list[ToolSpec]:
-        return [tool.spec for tool in self._tools.values() if rights >= tool.rights]
+    def offered(self, rights: Rights, withheld: frozenset[str] = frozenset()) -> Sequence[ToolSpec]:
+        return self._offer(rights, withheld)[1]
 
-    def prepare(self, call: ToolCall, rights: Rights) -> Invocation:
+    def prepare(self, call: ToolCall, rights: Rights, withheld: frozenset[str] = frozenset()) -> Invocation:
         label = call.name[:1].upper() + call.name[1:] or "Tool"
-        tool = self._tools.get(call.name)
-        if tool is None or rights < tool.rights:
-            names = ", ".join(spec.name for spec in self.offered(rights)) or "none"
-            problem = f'No tool named "{call.name}" is available. Available tools: {names}.'
+        tools = self._offer(rights, withheld)[0]
+        if (tool := tools.get(call.name)) is None:
+            problem = f'No tool named "{call.name}" is available. Available tools: {", ".join(tools) or "none"}.'
             return Invocation(call, ToolSummary("🧩", label, "not available"), problem=problem)
         try:
             arguments = msgspec.json.decode(call.arguments or "{}", type=tool.arguments, strict=False)
         except (ValueError, RecursionError) as error:
             problem = f"Invalid arguments for {call.name}: {error}."
             return Invocation(call, ToolSummary("🧩", label, "invalid arguments"), problem=problem)
-        return Invocation(call, tool.summary(arguments), tool, arguments)
+        try:
+            return Invocation(call, tool.summary(arguments), tool, arguments)
+        except Exception:
+            log.exception("The tool %s could not describe a call", call.name)
+            return Invocation(call, ToolSummary("🧩", label, ""), tool, arguments)
+
+    def _offer(self, rights: Rights, withheld: frozenset[str]) -> tuple[Mapping[str, AnyTool], Sequence[ToolSpec]]:
+        if self._stock is not self.shelf.tools:
+            self._stock, self._offers = self.shelf.tools, {}
+        if (rights, withheld) not in self._offers:
+            usable = (tool for name, tool in self._stock.items() if name not in withheld and self.permits(name))
+            tools = {tool.spec.name: tool for tool in usable if rights >= tool.rights}
+            self._offers[rights, withheld] = tools, tuple(tool.spec for tool in tools.values())
+        return self._offers[rights, withheld]
 
 
 async def invoke(invocation: Invocation, context: ToolContext) -> ToolFinished:
-    """Every failure becomes output for the model."""
+    """Every failure becomes output for the model, except a RunFailed, by which the host ends the run."""
     try:
         output, failed = await _run(invocation, context), False
     except ToolError as error:
@@ -94,16 +109,24 @@ async def _run(invocation: Invocation, context: ToolContext) -> str:
     tool = invocation.tool
     if tool is None:
         raise ToolError(invocation.problem)
-    rights = await context.run.host.current_rights()
-    if rights is None or rights < tool.rights:
-        raise ToolError(f"The sender is no longer allowed to use {tool.spec.name}.")
+    await _check_rights(tool, context)
     try:
+        if tool.approval:
+            await tool.approval(invocation.arguments, context)
+            await context.run.host.report(Checkpoint((context.key,)))
+            await _check_rights(tool, context)
         return await tool.run(invocation.arguments, context)
-    except ToolError:
+    except (ToolError, RunFailed):
         raise
     except Exception as error:
         log.exception("The tool %s crashed", tool.spec.name)
         raise ToolError(f"{tool.spec.name} crashed with {type(error).__name__}: {error}") from error
+
+
+async def _check_rights(tool: AnyTool, context: ToolContext) -> None:
+    rights = await context.run.host.current_rights()
+    if rights is None or rights < tool.rights:
+        raise ToolError(f"The sender is no longer allowed to use {tool.spec.name}.")
 
 
 def _permits(policy: ToolPolicy, name: str) -> bool:

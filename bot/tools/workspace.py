@@ -1,9 +1,20 @@
 """Keeps file tools inside an agent's workspace."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bot.tools.tool import ToolError
+
+
+@contextmanager
+def located(workspace: Path, path: str, verb: str) -> Iterator[Path]:
+    """Gives the real location of `path`, and words the failures of whatever is then done to it."""
+    try:
+        yield resolve_inside(workspace, path)
+    except OSError as error:
+        raise ToolError(f"Cannot {verb} {path}: {error.strerror}.") from None
 
 
 def resolve_inside(workspace: Path, path: str) -> Path:

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -68,6 +68,9 @@ class Conversation:
         self.rights = Rights.ADMIN
         self.room_prompt = ""
         self.on_event = lambda event: None
+        self.verdict, self.asked = "allowed", []
+        self.steered, self.files = [], {}
+        self._outcome = Outcome()
 
     def setting(self, name):
         return self.settings[name]
@@ -75,20 +78,37 @@ class Conversation:
     async def current_rights(self):
         return self.rights
 
-    def run(self, prompt, thinking="medium", progress=()):
+    async def report(self, *events):
+        for event in events:
+            self._outcome.events.append(event)
+            if isinstance(event, Compacted):
+                self.history[: event.dropped] = [event.summary] if event.summary else []
+            self.on_event(event)
+
+    async def approve(self, key, command):
+        """With no verdict, it waits for ever."""
+        self.asked.append((key, command))
+        return self.verdict or await asyncio.Future()
+
+    async def steering(self):
+        prompts, self.steered = self.steered, []
+        return [self.run(prompt).turn for prompt in prompts]
+
+    async def send_file(self, name, content):
+        self.files[name] = content
+
+    def run(self, prompt, thinking="medium", progress=(), begun=(), kind="message"):
         address, sender = Address("terminal", "1"), Sender("terminal", "1")
         turn = Turn("1", "agent:main:terminal", "main", address, sender, prompt, self.model.ref, thinking, 0, 0)
-        return Run(turn, self.model, self.rights, self.room_prompt, tuple(self.history), tuple(progress), self)
+        past = tuple(self.history), tuple(progress)
+        return Run(replace(turn, kind=kind), self.model, self.rights, self.room_prompt, *past, self, frozenset(begun))
 
-    async def say(self, prompt, thinking="medium", progress=()):
-        outcome = Outcome()
+    async def say(self, prompt, thinking="medium", progress=(), **more):
+        outcome = self._outcome = Outcome()
         try:
-            async with aclosing(self.agent.run(self.run(prompt, thinking, progress))) as events:
+            async with aclosing(self.agent.run(self.run(prompt, thinking, progress, **more))) as events:
                 async for event in events:
-                    outcome.events.append(event)
-                    if isinstance(event, Compacted):
-                        self.history[: event.dropped] = [event.summary] if event.summary else []
-                    self.on_event(event)
+                    await self.report(event)
         except RunFailed as failure:
             outcome.failure = str(failure)
         finally:
@@ -106,3 +126,12 @@ class Conversation:
         task.cancel()
         await asyncio.wait([task])
         assert task.cancelled(), task.result()
+
+    async def take_over(self):
+        """Goes on with a cancelled run, from what its checkpoints had stored."""
+        events, lost = self._outcome.events, self.history.pop()
+        while not isinstance(events[-1], Checkpoint):
+            if isinstance(events.pop(), Recorded):
+                lost.pop()
+        begun = [key for checkpoint in self._outcome.of(Checkpoint) for key in checkpoint.beginning]
+        return await self.say(lost[0].text, progress=lost, begun=begun)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.agent import caller, persona
+from bot.agent import caller
 from bot.agent.context import count_tokens
 from bot.agent.runner import Agent
 from bot.core.events import (
@@ -26,6 +26,7 @@ from bot.core.models import Completion, Fault, Model, ModelError
 from bot.core.thinking import ThinkingLevel, ThinkingProfile
 from bot.core.transcript import Message, ToolCall
 from bot.tools.read import READ
+from bot.tools.shelf import Shelf
 from tests.standins.conversation import SECRET, Conversation, make_setup
 
 BIG = Model("a/big", ThinkingProfile(tuple(map(ThinkingLevel, ("off", "low", "medium", "high", "max")))), 200_000, 8000)
@@ -61,10 +62,10 @@ def catalog():
 
 @pytest.fixture
 def chat_with(tmp_path, catalog):
-    def start(model=BIG, entry=None, **defaults):
+    def start(model=BIG, entry=None, tool=READ, **defaults):
         setup = make_setup(tmp_path, {"agents": {"defaults": defaults}}, entry=entry)
         (tmp_path / "workspace" / "notes").write_text(f"oat milk {SECRET}")
-        return Conversation(Agent(setup, catalog), model)
+        return Conversation(Agent(setup, catalog, Shelf(tool)), model)
 
     return start
 
@@ -112,14 +113,14 @@ async def test_a_tool_step_is_checkpointed_before_and_after(chat_with, catalog):
     got = await chat_with().say("notes?")
     assert [type(event) for event in got.events] == [
         *(Recorded, TextDelta, Spent, Restart, Recorded, ToolStarted, ToolStarted, Checkpoint),
-        *(ToolFinished, Recorded, ToolFinished, Recorded, Checkpoint, TextDelta, Spent, Recorded, Answer),
+        *(ToolFinished, ToolFinished, Recorded, Recorded, Checkpoint, TextDelta, Spent, Recorded, Answer),
     ]
     found, absent = catalog.calls[1].messages[2:]
     assert (found.text, found.call_id, absent.failed) == ("oat milk [redacted]", "call-notes", True)
 
 
 @pytest.mark.parametrize(("independent", "order"), [(True, "+a +b -a -b"), (False, "+a -a +b -b")])
-async def test_only_independent_calls_run_together(chat_with, catalog, monkeypatch, independent, order):
+async def test_only_independent_calls_run_together(chat_with, catalog, independent, order):
     seen = []
 
     async def run(arguments, context):
@@ -128,31 +129,29 @@ async def test_only_independent_calls_run_together(chat_with, catalog, monkeypat
         seen.append(f"-{arguments.path}")
         return ""
 
-    monkeypatch.setattr(persona, "BUILT_IN", [replace(READ, run=run, independent=independent)])
     catalog.script = [says("", "a", "b")]
-    await chat_with().say("go")
+    await chat_with(tool=replace(READ, run=run, independent=independent)).say("go")
     assert seen == order.split()
 
 
-async def test_a_stop_ends_the_tools_and_leaves_a_history_that_can_be_sent(chat_with, catalog, monkeypatch):
+async def test_a_stop_ends_the_tools_and_leaves_a_history_that_can_be_sent(chat_with, catalog):
     async def run(arguments, context):
         await asyncio.sleep(60 if arguments.path == "slow" else 0)
         return "done"
 
-    monkeypatch.setattr(persona, "BUILT_IN", [replace(READ, run=run)])
     catalog.script = [says("", path) for path in "abcd"] + [says("", "slow", "e")]
-    chat, tasks = chat_with(), asyncio.all_tasks()
+    chat, tasks = chat_with(tool=replace(READ, run=run)), asyncio.all_tasks()
     await chat.stop_at_checkpoint("go", number=9)
     assert asyncio.all_tasks() == tasks
     await chat.say("hi")
     sent = catalog.calls[-1].messages
     assert [call.id for m in sent for call in m.calls] == [m.call_id for m in sent if m.role == "tool"]
-    assert "unknown" in sent[-2].text and sent[-1].text == "hi"
+    assert "unknown" in sent[-3].text and sent[-1].text == "hi"
 
 
 async def test_a_takeover_does_not_run_a_started_call_again(chat_with, catalog):
     progress = [Message("user", "go"), says("", "a", "notes")[1].message, Message("tool", "done", call_id="call-a")]
-    got = await chat_with().say("go", progress=progress)
+    got = await chat_with().say("go", progress=progress, begun=["/1.0", "/1.1"])
     assert [(m.role, m.call_id) for m in got.recorded] == [("tool", "call-notes"), ("assistant", "")]
     assert not got.of(ToolStarted) and catalog.calls[0].messages == [*progress, got.recorded[0]]
     assert "unknown" in got.recorded[0].text
@@ -199,7 +198,7 @@ async def test_a_cut_answer_is_delivered_with_a_notice(chat_with, catalog):
 async def test_fast_mode_is_decided_for_each_call(chat_with, catalog):
     chat = chat_with(models={"A/Big": {"params": {"fastAutoOnSeconds": 1e-9}}})
     modes = iter(["on", "off", "auto", "auto"])
-    chat.setting = lambda name: next(modes)
+    chat.setting = lambda name: next(modes) if name == "fast" else "ask"
     catalog.script, catalog.spares = [DOWN, says("", "notes"), DOWN], [SMALL]
     await chat.say("go")
     assert [call.fast for call in catalog.calls] == [True, False, False, False]

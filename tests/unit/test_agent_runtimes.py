@@ -109,7 +109,7 @@ async def test_tools_are_reported_as_they_start_and_recorded_in_pairs(chat_with,
     kinds = [type(event) for event in got.of(ToolStarted | ToolFinished | Checkpoint)]
     assert kinds == [ToolStarted, Checkpoint] * 2 + [ToolFinished, Checkpoint] * 2
     command = got.of(ToolStarted)[0].summary
-    assert (command.label, command.detail, command.raw) == ("Exec", "run cat", "cat notes.txt")
+    assert (command.label, command.detail, command.raw) == ("Exec", "show notes.txt", "cat notes.txt")
     assert [(event.output, event.failed) for event in got.of(ToolFinished)] == [("no file", True), ("oat milk", False)]
     assert [m.calls[0].id if m.calls else m.call_id for m in got.recorded] == ["", "a", "a", "b", "b", ""]
 

@@ -9,7 +9,6 @@ from bot.config.agents import ToolPolicy
 from bot.core.messages import Rights
 from bot.core.redaction import Redactor
 from bot.core.transcript import ToolCall
-from bot.tools.commands import summarize_command
 from bot.tools.read import READ
 from bot.tools.shelf import Shelf
 from bot.tools.tool import ToolContext
@@ -149,11 +148,3 @@ def test_every_policy_narrows_the_tools(policies, offered):
     assert bool(toolbox.offered(Rights.ADMIN)) == offered
     assert bool(toolbox.prepare(ToolCall("1", "read", '{"path": "a"}'), Rights.ADMIN).tool) == offered
     assert not toolbox.offered(Rights.TRUSTED)
-
-
-@pytest.mark.parametrize(
-    ("command", "detail"),
-    [("/usr/bin/frob --key abc", "run frob"), ("KEY=abc frob;ls", "run frob"), ("KEY='a b' frob", "run a command")],
-)
-def test_a_commands_summary_names_only_its_program(command, detail):
-    assert summarize_command(command).detail == detail

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import shutil
 import signal
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -16,6 +15,7 @@ import msgspec
 from bot.core.errors import RunFailed
 from bot.core.redaction import Redactor
 from bot.tools.environment import without_secrets
+from bot.tools.shell import signal_group
 
 log = logging.getLogger(__name__)
 
@@ -114,9 +114,7 @@ class Child(asyncio.SubprocessProtocol):
 
     def _signal(self, number: int) -> None:
         if not self._exited.is_set():
-            # macOS refuses a signal to a group that has only zombies left.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.get_pid(), number)
+            signal_group(self._process.get_pid(), number)
 
 
 class Launcher:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from bot.agent.compaction import write_out
-from bot.agent.context import input_budget, missing_results, opening_messages, sendable, tool_output_limit
+from bot.agent.context import input_budget, missing_results, sendable, tool_output_limit
 from bot.agent.endings import ending, too_many_steps
 from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
@@ -32,6 +32,7 @@ CONTINUE = (
     "check before you repeat one, then finish."
 )
 EARLIER = "Our conversation so far, for context:\n\n<conversation>\n{transcript}\n</conversation>\n\n{prompt}"
+RETRIED = "retried"  # marks the user's message, in case the retry ends before it has a session of its own
 
 Events = Iterator[AgentEvent]
 
@@ -53,7 +54,10 @@ class Relay:
         self._results: dict[str, Message] = {}
 
     def opening(self) -> Events:
-        return map(Recorded, opening_messages(self.run))
+        """A run that is taken over has its user's message, but may lack results."""
+        turn, progress = self.run.turn, self.run.progress
+        asked = replace(turn.message, model=RETRIED) if turn.kind == "retry" else turn.message
+        return map(Recorded, missing_results(progress) if progress else [asked])
 
     def prompt(self) -> str:
         """What to say to the program. Without a session to resume, that includes the conversation so far."""
@@ -133,9 +137,15 @@ class Relay:
         return Message("assistant", text, reasoning, model=self._author, replay=dict(self.handle))
 
     def _stored_handle(self) -> dict[str, Any]:
-        """Empty if another model has spoken since, because the program's session then lacks those turns."""
-        for exchange in (self.run.progress, *reversed(self.run.history)):
+        """Empty if another model has spoken since, because the program's session then lacks those turns.
+
+        It is also empty after a retry, because that session still holds the answer that was taken back.
+        """
+        earlier = () if self.run.turn.kind == "retry" else reversed(self.run.history)
+        for exchange in (self.run.progress, *earlier):
             for message in reversed(exchange):
+                if message.model == RETRIED:
+                    return {}
                 if message.role == "assistant" and not message.failed:
                     return dict(message.replay or {}) if message.model == self._author else {}
         return {}

@@ -1,0 +1,118 @@
+"""The work that a run hands to other model calls: a single question, or a sub-agent's whole loop."""
+
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from bot.agent.caller import Caller
+from bot.agent.context import Context
+from bot.agent.endings import Unanswered
+from bot.agent.persona import Persona
+from bot.config.agents import SubAgents
+from bot.core.errors import EmptyReply
+from bot.core.events import AgentEvent, Answer, Checkpoint, Notice, Spent, ToolFinished, ToolStarted
+from bot.core.models import Catalog, Completion, Model, ModelError
+from bot.core.runs import Run
+from bot.core.thinking import normalize_thinking_level
+from bot.core.transcript import Message
+from bot.tools.tool import ToolError
+
+SUB_AGENT = (
+    "You are a sub-agent. The message is a task from another assistant, and your final reply goes to it alone. "
+    "Do the task, then report the result in full."
+)
+SPAWNED = "spawned:"  # stored with the keys of begun calls, so that the count outlasts a crash
+
+
+class Family:
+    """What a run and all its sub-agents share."""
+
+    def __init__(self, run: Run, limits: SubAgents) -> None:
+        self.started = time.monotonic()
+        self._limits = limits
+        self._spawned = sum(key.startswith(SPAWNED) for key in run.begun)
+
+    def may_spawn_under(self, key: str) -> bool:
+        return key.count("/") < self._limits.max_spawn_depth
+
+    def count_in(self, key: str) -> Checkpoint:
+        if self._spawned >= (most := self._limits.max_per_run):
+            raise ToolError(f"This run has reached its limit of {most} sub-agents. Do the rest of the work yourself.")
+        self._spawned += 1
+        return Checkpoint((SPAWNED + key,))
+
+
+@dataclass(frozen=True, slots=True)
+class RunHelpers:
+    run: Run
+    persona: Persona
+    catalog: Catalog
+    caller: Caller
+    family: Family
+    start: Callable[[Run, str], AsyncGenerator[AgentEvent, None]]
+
+    async def ask(self, system: str, text: str, model: str | None, thinking: str | None) -> str:
+        chosen = self._model_named(model) if model else self.caller.model
+        run = self._side_run(text, chosen, _level_named(thinking, chosen) if thinking else self.run.turn.thinking)
+        context = Context(system, (), (), [Message("user", text)])
+        caller = Caller(run, self.persona, self.catalog, context, self.family.started, falls_back=False)
+        try:
+            async with aclosing(caller.reply()) as events:
+                async for event in events:
+                    if isinstance(event, Spent):
+                        await run.host.report(Spent(event.usage))
+                    elif isinstance(event, Completion):
+                        completion = event
+        except ModelError as error:
+            raise ToolError(str(error)) from error
+        if completion.cut:
+            raise ToolError(f"{chosen.ref} reached its token limit before it finished.")
+        return completion.message.text
+
+    async def delegate(self, task: str, key: str) -> str:
+        host, run = self.run.host, self._side_run(task, self.caller.model, self.run.turn.thinking)
+        await host.report(self.family.count_in(key))
+        report: list[str] = []
+        try:
+            async with aclosing(self.start(replace(run, room_prompt=self._briefing(key)), key)) as events:
+                async for event in events:
+                    match event:
+                        case ToolStarted() | ToolFinished() | Checkpoint():
+                            await host.report(event)
+                        case Spent(usage):
+                            await host.report(Spent(usage))
+                        case Notice(text):
+                            report.append(f"[{text}]")
+                        case Answer(text):
+                            report.append(text)
+        except (Unanswered, EmptyReply) as failure:  # any other RunFailed is the host's, and ends the whole run
+            raise ToolError(f"The sub-agent failed. {failure}") from failure
+        return "\n".join(report)
+
+    def _briefing(self, key: str) -> str:
+        prompt = self.run.room_prompt
+        return prompt if key.count("/") > 1 else f"{prompt}\n\n{SUB_AGENT}".lstrip()
+
+    def _side_run(self, prompt: str, model: Model, thinking: str) -> Run:
+        turn = replace(self.run.turn, prompt=prompt, preamble="", attachments=(), model=model.ref, thinking=thinking)
+        return replace(self.run, turn=turn, model=model, history=(), progress=())
+
+    def _model_named(self, name: str) -> Model:
+        usable = [model.ref for model in self.catalog.choices(self.run.turn.agent) if model.runtime == "embedded"]
+        model = self.catalog.find(name.strip())
+        if model is None or model.ref not in usable or model.runtime != "embedded":
+            raise ToolError(f'The model "{name}" is not available. Use one of: {", ".join(usable)}.')
+        return model
+
+
+def _level_named(name: str, model: Model) -> str:
+    profile, level = model.profile, normalize_thinking_level(name)
+    levels = ", ".join(map(profile.label, profile.ids))
+    if level is None:
+        level = next((at for at in profile.ids if profile.label(at).lower() == name.strip().lower()), None)
+    if level is None:
+        raise ToolError(f'Unrecognized thinking level "{name}". Use one of: {levels}.')
+    if level not in profile.ids:
+        raise ToolError(f'Thinking level "{level}" is not supported for {model.ref}. Use one of: {levels}.')
+    return level

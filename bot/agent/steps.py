@@ -1,0 +1,84 @@
+"""Runs the tool calls of one step. A call is stored as begun before it starts, so that a crash never repeats it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from bot.agent.context import UNKNOWN_OUTCOME
+from bot.core.events import AgentEvent, Checkpoint, Recorded, ToolFinished, ToolStarted
+from bot.core.transcript import Message
+from bot.tools.tool import ToolContext
+from bot.tools.toolbox import Invocation, invoke
+
+MOST_AT_ONCE = 16
+STRAGGLER_SECONDS = 0.05  # calls that end this close together are reported in order, and stored in one write
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    invocation: Invocation
+    context: ToolContext
+
+    @property
+    def was_begun(self) -> bool:
+        """By a process that has since died."""
+        return self.context.key in self.context.run.begun
+
+
+async def run_step(step: Sequence[Work], answered: int, is_resumed: bool) -> AsyncGenerator[AgentEvent, None]:
+    """Skips the first `answered` calls. The last results are left for the caller to checkpoint."""
+    # The write that stores a batch's last result also queues the next batch's bubbles.
+    is_announced = is_resumed
+    for batch in _batches(step, answered):
+        if not is_announced:
+            for work in batch:
+                yield ToolStarted(work.invocation.summary)
+        is_announced = False
+        yield Checkpoint(tuple(work.context.key for work in batch if work.invocation.starts_at_once))
+        async with aclosing(_run_together(batch)) as events:
+            async for event in events:
+                yield event
+
+
+def _batches(step: Sequence[Work], answered: int) -> Iterator[Sequence[Work]]:
+    """Neighbouring independent calls run together; any other runs alone, in its place."""
+    start = 0
+    for end in range(1, len(step) + 1):
+        goes_on = end < len(step) and step[end - 1].invocation.independent and step[end].invocation.independent
+        if not goes_on or end - start == MOST_AT_ONCE:
+            if end > answered:
+                yield step[max(start, answered) : end]
+            start = end
+
+
+async def _run_together(batch: Sequence[Work]) -> AsyncGenerator[AgentEvent, None]:
+    """Shows each result as it comes. The transcript needs them in the order of the calls."""
+    tasks = [asyncio.create_task(_result(work)) for work in batch]
+    running, recorded = set(tasks), 0
+    try:
+        while running:
+            unshown = [task for task in tasks if task in running]
+            _, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            if running:
+                _, running = await asyncio.wait(running, timeout=STRAGGLER_SECONDS)
+            for task in unshown:
+                if task not in running:
+                    yield task.result()
+            while recorded < len(tasks) and tasks[recorded] not in running:
+                result, call = tasks[recorded].result(), batch[recorded].invocation.call
+                yield Recorded(Message("tool", result.output, call_id=call.id, failed=result.failed))
+                recorded += 1
+            if running:
+                yield Checkpoint()
+    finally:
+        if recorded < len(tasks):
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _result(work: Work) -> ToolFinished:
+    if work.was_begun:
+        return ToolFinished(work.invocation.summary, UNKNOWN_OUTCOME, failed=True)
+    return await invoke(work.invocation, work.context)

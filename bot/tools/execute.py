@@ -1,0 +1,68 @@
+"""The `exec` tool: a shell command, run with an admin's approval."""
+
+from typing import Annotated
+
+import msgspec
+
+from bot.core.events import ToolSummary
+from bot.core.messages import Rights
+from bot.core.runs import Host
+from bot.tools.environment import without_secrets
+from bot.tools.shell import Output, run_command
+from bot.tools.tool import ROOM_FOR_NOTE, Tool, ToolContext, ToolError, spec
+
+LONGEST_COMMAND = 16_000  # an admin has to be able to read all of it
+REFUSALS = {
+    "denied": "The admin denied this command, so it did not run. Do not try to get the same done another way.",
+    "expired": "Nobody approved this command in time, so it did not run.",
+}
+
+
+class Arguments(msgspec.Struct):
+    command: Annotated[str, msgspec.Meta(min_length=1, max_length=LONGEST_COMMAND)]
+
+    def __post_init__(self) -> None:
+        if "\0" in self.command:
+            raise ValueError("a command cannot hold a NUL character")
+
+
+def _summary(arguments: Arguments) -> ToolSummary:
+    from bot.tools.commands import summarize_command
+
+    return summarize_command(arguments.command)
+
+
+def _elevation(host: Host) -> str:
+    if (mode := host.setting("elevated")) == "off":
+        raise ToolError("The command did not run, because /elevated is off.")
+    return mode
+
+
+async def _seek_approval(arguments: Arguments, context: ToolContext) -> None:
+    host = context.run.host
+    if _elevation(host) != "full" and (verdict := await host.approve(context.key, arguments.command)) != "allowed":
+        raise ToolError(REFUSALS[verdict])
+
+
+async def _execute(arguments: Arguments, context: ToolContext) -> str:
+    _elevation(context.run.host)  # it may have been switched off during the wait
+    output, env = Output(context.max_chars - 2 * ROOM_FOR_NOTE), without_secrets(context.env, context.redact)
+    problem = await run_command(arguments.command, context.workspace, env, context.exec_seconds, output)
+    text = output.text(context.redact)
+    if problem:
+        raise ToolError(f"{problem}\n{text}".rstrip())
+    return text
+
+
+EXEC = Tool(
+    spec(
+        "exec",
+        "Run a shell command in the workspace. It has no input, and its background processes end with it.",
+        {"command": "string"},
+    ),
+    Arguments,
+    Rights.ADMIN,
+    _summary,
+    _execute,
+    approval=_seek_approval,
+)

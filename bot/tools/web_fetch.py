@@ -1,0 +1,123 @@
+"""The `web_fetch` tool: a public page as text."""
+
+import asyncio
+import codecs
+import socket
+from collections.abc import Callable
+from functools import partial
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from typing import Annotated, Any
+
+import aiohttp
+import msgspec
+
+from bot.core.events import ToolSummary
+from bot.core.messages import Rights
+from bot.tools.tool import AnyTool, Tool, ToolContext, ToolError, spec
+from bot.tools.urls import shown_url
+
+MOST_BYTES = 3_000_000  # after decompression
+MOST_SECONDS = 30
+MOST_REDIRECTS = 5
+HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Mullbot)", "Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
+HTML = ("text/html", "application/xhtml+xml")
+TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml")
+
+GLOBAL_UNICAST, NAT64 = IPv6Network("2000::/3"), IPv6Network("64:ff9b::/96")
+# Python counts these as global. The second is the host agent of every Azure machine.
+ALSO_INTERNAL = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
+
+AddressPolicy = Callable[[str], bool]
+
+
+class Arguments(msgspec.Struct):
+    url: Annotated[str, msgspec.Meta(max_length=8000)]
+
+
+def is_public(host: str) -> bool:
+    """`host` is a resolved address. One that stands for an IPv4 address is judged as that."""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return False
+    if isinstance(address, IPv6Address):
+        inner = IPv4Address(address.packed[-4:]) if address in NAT64 else address.ipv4_mapped or address.sixtofour
+        if inner is None:
+            return address in GLOBAL_UNICAST and address.is_global
+        address = inner
+    return address.is_global and not address.is_multicast and not any(address in block for block in ALSO_INTERNAL)
+
+
+async def _fetch(may_reach: AddressPolicy, arguments: Arguments, context: ToolContext) -> str:
+    url, refused = arguments.url.strip(), False
+    if not url.lower().startswith(("http://", "https://")):
+        raise ToolError("The address must start with https:// or http://.")
+
+    # Every connection passes through here with its resolved address, so neither a redirect nor DNS gets around it.
+    def open_socket(target: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.socket:
+        nonlocal refused
+        family, kind, protocol, _, address = target
+        if not may_reach(address[0]):
+            refused = True
+            raise PermissionError
+        return socket.socket(family, kind, protocol)
+
+    try:
+        async with (
+            asyncio.timeout(MOST_SECONDS),
+            aiohttp.ClientSession(connector=aiohttp.TCPConnector(socket_factory=open_socket)) as session,
+            session.get(url, headers=HEADERS, max_redirects=MOST_REDIRECTS + 1) as response,
+        ):
+            body = await _body(response)
+    except TimeoutError:
+        raise ToolError(f"The page did not arrive within {MOST_SECONDS} s.") from None
+    except aiohttp.TooManyRedirects:
+        raise ToolError(f"The page redirects more than {MOST_REDIRECTS} times.") from None
+    except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError):
+        raise ToolError("The address, or one that it redirects to, is not a valid http or https address.") from None
+    except aiohttp.ClientError as error:
+        if refused:
+            raise ToolError("The address is refused: it leads to a private or local network.") from None
+        raise ToolError(f"The page could not be fetched: {error}") from None
+    text = await asyncio.to_thread(_as_text, body, response.content_type, response.charset, str(response.url))
+    if len(body) > MOST_BYTES:
+        return f"[Only the first {MOST_BYTES // 10**6} MB were read.]\n{text}"
+    return text or "[The page has no text. It may need JavaScript.]"
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    if response.status >= 300:
+        raise ToolError(f"The server answered {response.status} {response.reason}.")
+    kind = response.content_type
+    if "Content-Type" in response.headers and not (kind.startswith("text/") or kind.endswith(TEXT_ENDINGS)):
+        raise ToolError(f"The address has {kind}, which is not text.")
+    try:
+        return await response.content.readexactly(MOST_BYTES + 1)
+    except asyncio.IncompleteReadError as shorter:
+        return shorter.partial
+
+
+def _as_text(body: bytes, kind: str, charset: str | None, url: str) -> str:
+    from bot.tools.html_text import readable
+
+    try:
+        codec = codecs.lookup(charset or "utf-8-sig").name
+        if codec in ("punycode", "idna"):  # no page's encoding, and quadratic to decode
+            raise LookupError
+        text = body.decode(codec, errors="replace")
+    except LookupError:
+        raise ToolError(f'The page is in the unknown encoding "{charset}".') from None
+    if "\0" in text:
+        raise ToolError("The address has binary data, which is not text.")
+    return readable(text, url) if kind in HTML else text
+
+
+def web_fetch(may_reach: AddressPolicy = is_public) -> AnyTool:
+    return Tool(
+        spec("web_fetch", "Get a public web page as text.", {"url": "string"}),
+        Arguments,
+        Rights.GUEST,
+        summary=lambda arguments: ToolSummary("📄", "Web fetch", shown_url(arguments.url)),
+        run=partial(_fetch, may_reach),
+        independent=True,
+    )
