@@ -19,6 +19,12 @@ def cut_point(text: str, start: int, limit: int) -> int:
     return next(whole, end)
 
 
+def tail_start(text: str, size: int) -> int:
+    """Where the last `size` characters of a longer text begin, or the line that begins soon after."""
+    start = len(text) - size
+    return text.find("\n", start, start + size // 4) + 1 or start
+
+
 def _continues_cluster(text: str, at: int) -> bool:
     """Whether a cut before `at` would part an accent from its letter or break up an emoji."""
     is_skin_tone = "\U0001f3fb" <= text[at] <= "\U0001f3ff"

@@ -6,6 +6,7 @@ import os
 
 from tests.lab import ADMINS, until
 from tests.standins.discord import CHANNEL_ID
+from tests.standins.telegram import entities_of
 
 ADMIN = ADMINS[0]
 
@@ -65,6 +66,13 @@ class OnTelegram(Person):
     async def say(self, text, **fields):
         self.lab.telegram.say(self.user, text, self.group, **fields)
 
+    async def send_picture(self, caption, content, **fields):
+        photo = self.lab.telegram.photo(content)
+        await self.say("", photo=photo, caption=caption, caption_entities=entities_of(caption), **fields)
+
+    async def edit_last(self, text):
+        self.lab.telegram.edit(self.lab.telegram.said[-1], text)
+
     def buttons(self, message):
         rows = message.raw.get("reply_markup", {}).get("inline_keyboard", [])
         return {button["text"]: button["callback_data"] for row in rows for button in row}
@@ -88,6 +96,13 @@ class OnDiscord(Person):
 
     async def say(self, text, **fields):
         self.place = await self.lab.discord.say(self.user, text, self.group, **fields)
+
+    async def send_picture(self, caption, content):
+        picture = self.lab.discord.file(self.lab.urls["discord"], "picture.png", content, content_type="image/png")
+        await self.say(caption, attachments=[picture])
+
+    async def edit_last(self, text):
+        await self.lab.discord.update(self.place, self.lab.discord.history[self.place][-1], text)
 
     async def slash(self, name, value=None):
         await until(lambda: self.lab.discord.commands)

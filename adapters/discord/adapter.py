@@ -1,13 +1,15 @@
 """The Discord channel."""
 
+import contextlib
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import discord
 
+from adapters.discord import files
 from adapters.discord.catchup import Bookmarks
 from adapters.discord.commands import sync_commands
 from adapters.discord.gateway import Gateway
@@ -17,15 +19,16 @@ from adapters.discord.interactions import Placeholders
 from adapters.discord.listener import Listener
 from adapters.discord.render import Part, render, render_preview
 from adapters.discord.rest import Json, Rejected, Rest
+from adapters.media import upload_name
 from adapters.pacing import Pace, Pacer
 from bot.core.channels import Account, Memo, Receive
 from bot.core.errors import RetryLater
-from bot.core.messages import Address, Bubble, BubbleKind, MenuCommand
+from bot.core.messages import Address, Attachment, Bubble, BubbleKind, MenuCommand
 
 CHANNEL_PACE = Pace(1.0, burst=4)
 ACCOUNT_PACE = Pace(1 / 40, burst=10)  # Discord allows 50 calls in a second
 PERMISSIONS = discord.Permissions(
-    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
+    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True, attach_files=True
 )
 NONCE_LENGTH = 25
 UNKNOWN_MESSAGE = 10008
@@ -46,10 +49,25 @@ class DiscordAdapter:
     typing_seconds = 8.0
     preview_seconds = 1.2
 
-    def __init__(self, token: str, api_root: str, *, rate_limit: bool, menu: Sequence[MenuCommand], memo: Memo) -> None:
+    def __init__(
+        self,
+        token: str,
+        api_root: str,
+        *,
+        rate_limit: bool,
+        menu: Sequence[MenuCommand],
+        memo: Memo,
+        shards: int | None = None,
+    ) -> None:
         self._token, self._api_root, self._menu, self._memo = token.strip(), api_root, menu, memo
         self.gate = Pacer(lambda chat: CHANNEL_PACE, ACCOUNT_PACE) if rate_limit else Pacer()
+        self._shards = shards
         self._current: _Login | None = None
+        self._direct_channels: dict[str, str] = {}
+
+    @property
+    def is_hearing(self) -> bool:
+        return self._current is not None and self._current.gateway.is_hearing
 
     @property
     def _login(self) -> _Login:
@@ -65,7 +83,8 @@ class DiscordAdapter:
         except BaseException:
             await rest.close()
             raise
-        self._current = _Login(rest, bot, application["id"], Gateway(rest), Placeholders(rest, application["id"]))
+        gateway, placeholders = Gateway(rest, self._shards), Placeholders(rest, application["id"])
+        self._current = _Login(rest, bot, application["id"], gateway, placeholders)
         invite = discord.utils.oauth_url(application["id"], permissions=PERMISSIONS)
         return Account(bot["id"], (f"Discord: signed in as {bot['username']}.", f"Invite it to a server: {invite}"))
 
@@ -79,10 +98,10 @@ class DiscordAdapter:
         return render(bubble)
 
     async def send(self, address: Address, part: Part, key: str) -> None:
-        nonce = hashlib.sha256(f"{address.chat} {key}".encode()).hexdigest()[:NONCE_LENGTH]
+        nonce = _nonce(address, key)
         if address.token and await self._login.placeholders.fill(address.token, part.body(), nonce):
             return
-        post = partial(self._login.rest.call, "POST", f"/channels/{address.chat}/messages")
+        post = partial(self._login.rest.call, "POST", await self._messages_path(address))
         body = _only_once(part, nonce)
         if part.is_reply and address.reply_to:
             try:
@@ -91,11 +110,16 @@ class DiscordAdapter:
             except Rejected as error:
                 if error.code not in CANNOT_REPLY:
                     raise
-        try:
+        with _unless_deleted():
             await post(body)
-        except Rejected as error:
-            if error.code != UNKNOWN_MESSAGE:  # an earlier try arrived, and someone has deleted it since
-                raise
+
+    async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
+        body = _only_once(Part(""), _nonce(address, key))
+        with _unless_deleted():
+            await self._login.rest.upload(await self._messages_path(address), body, upload_name(name), content)
+
+    async def download(self, address: Address, attachment: Attachment, most_bytes: int) -> bytes:
+        return await files.download(self._login.rest, attachment, most_bytes)
 
     async def show_typing(self, address: Address) -> None:
         await self._login.rest.call("POST", f"/channels/{address.chat}/typing")
@@ -124,15 +148,34 @@ class DiscordAdapter:
         if login:
             await login.rest.close()
 
+    async def _messages_path(self, address: Address) -> str:
+        """A schedule may name a person, as "user:ID", whose direct channel has to be opened first."""
+        chat = address.chat
+        if chat.startswith("user:") and chat not in self._direct_channels:
+            body = {"recipient_id": chat.removeprefix("user:")}
+            self._direct_channels[chat] = (await self._login.rest.call("POST", "/users/@me/channels", body))["id"]
+        return f"/channels/{self._direct_channels.get(chat, chat)}/messages"
+
     async def _change(self, method: str, address: Address, message: str, body: Json | None = None) -> bool:
         """False if the message is gone."""
-        try:
+        with _unless_deleted():
             await self._login.rest.call(method, f"/channels/{address.chat}/messages/{message}", body)
-        except Rejected as error:
-            if error.code != UNKNOWN_MESSAGE:
-                raise
-            return False
-        return True
+            return True
+        return False
+
+
+@contextlib.contextmanager
+def _unless_deleted() -> Iterator[None]:
+    """A send gets this error too, if an earlier try arrived and someone has deleted it since."""
+    try:
+        yield
+    except Rejected as error:
+        if error.code != UNKNOWN_MESSAGE:
+            raise
+
+
+def _nonce(address: Address, key: str) -> str:
+    return hashlib.sha256(f"{address.chat} {key}".encode()).hexdigest()[:NONCE_LENGTH]
 
 
 def _only_once(part: Part, nonce: str) -> Json:

@@ -1,6 +1,7 @@
 """Remembers how far each active channel was read, and fetches what was said there while the bot was away."""
 
 import asyncio
+import contextlib
 import logging
 from datetime import timedelta
 
@@ -19,6 +20,7 @@ PAGE, MOST_PAGES = 100, 3
 OLDEST = timedelta(hours=24)  # well inside the time for which the pipeline knows a repeat
 FETCHES_AT_ONCE = 4
 SAVE_SECONDS = 3
+NEW_CHANNEL_SECONDS = 0.2  # an old bookmark costs only repeats, but a channel without one is not read at all
 
 
 class Bookmarks:
@@ -26,7 +28,7 @@ class Bookmarks:
         self._rest, self._memo = rest, memo
         self._read: dict[str, tuple[str, int]] = {}  # by channel, least active first: its guild and last message
         self._unstored: dict[int, tuple[str, str]] = {}  # by message: its channel and guild
-        self._changed = asyncio.Event()
+        self._changed, self._grown = asyncio.Event(), asyncio.Event()
         self._fetches = asyncio.Semaphore(FETCHES_AT_ONCE)
 
     async def load(self) -> None:
@@ -40,12 +42,16 @@ class Bookmarks:
                 await self.save()
             except Exception as error:  # noqa: BLE001  (the store's errors are its own; the next round tries again)
                 log.warning("Could not note how far Discord's channels were read: %s", error)
-            await asyncio.sleep(SAVE_SECONDS)
+            await asyncio.sleep(NEW_CHANNEL_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(SAVE_SECONDS):
+                    await self._grown.wait()
 
     async def save(self) -> None:
         if not (self._changed.is_set() or self._unstored):
             return
         self._changed.clear()
+        self._grown.clear()
         marks = dict(self._read)
         for message, (channel, guild) in self._unstored.items():
             marks[channel] = guild, min(message - 1, marks[channel][1]) if channel in marks else message - 1
@@ -62,8 +68,10 @@ class Bookmarks:
     def handled(self, guild: str, channel: str, message: int, *, stored: bool) -> None:
         """Only a stored message makes a channel active, so strangers and chatter push no channel off the list."""
         self._unstored.pop(message, None)
-        if not (stored or channel in self._read):
-            return
+        if channel not in self._read:
+            if not stored:
+                return
+            self._grown.set()
         _, last = self._read.pop(channel, (guild, 0)) if stored else self._read[channel]
         self._read[channel] = guild, max(last, message)
         if len(self._read) > MOST_CHANNELS:
@@ -81,7 +89,7 @@ class Bookmarks:
             async with self._fetches:
                 for _ in range(MOST_PAGES):
                     path = f"/channels/{channel}/messages?after={after}&limit={PAGE}"
-                    page = await self._rest.call_patiently("GET", path, tries=3)
+                    page = await self._rest.call_patiently("GET", path, tries=8)
                     messages += sorted(page, key=lambda message: int(message["id"]))
                     if len(page) < PAGE:
                         return messages

@@ -2,8 +2,8 @@
 
 import logging
 
-from adapters.discord.gateway import Handlers
 from adapters.discord.rest import Json, Rest
+from adapters.discord.shard import Handlers
 from bot.core.errors import PlatformError
 from bot.core.messages import Room
 

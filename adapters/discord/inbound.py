@@ -1,16 +1,17 @@
 """Turns Discord's messages and interactions into Inbounds."""
 
 import re
+from dataclasses import replace
 
+from adapters.conventions import SPACES, without_mention
+from adapters.discord.files import attachments_of
 from adapters.discord.rest import Json
 from bot.core.messages import Address, Inbound, Room, Sender
 
 NAME = "discord"
 SPOKEN_TYPES = (0, 19)  # a message and a reply; the others are notices such as pins and joins
 SLASH_COMMAND, BUTTON_PRESS = 2, 3
-VOICE_MESSAGE = 1 << 13
-SPACES = " \t\u00a0"
-CODE_OR_MENTION = re.compile(r"\\.|```.+?```|``.+?``|`[^`]+`|<@[!&]?(\d+)>([ \t\u00a0]*)", re.DOTALL)
+CODE_OR_MENTION = re.compile(rf"\\.|```.+?```|``.+?``|`[^`]+`|<@[!&]?(\d+)>([{SPACES}]*)", re.DOTALL)
 WITHHELD = "text that Discord hides from a bot without the Message Content intent"
 
 
@@ -26,14 +27,17 @@ def read_message(message: Json, room: Room | None, bot: Json, own_role: str) -> 
     replied_to = message.get("referenced_message") or {}
     answers_bot = bool(replied_to) and replied_to["author"]["id"] == bot["id"]
     addressed = mentioned or answers_bot or own_role in message.get("mention_roles", ())
-    unreadable = _unreadable(message)
+    files = list(attachments_of(message))
+    unreadable = "a video" if None in files else _unreadable(message)
     if forwards := [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]:
         text = "\n\n".join(filter(None, (text, *map(_words, forwards))))
         unreadable = unreadable or _unreadable(forwards[0])
-    if not (text or unreadable or mentioned):
+    if not (text or files or unreadable or mentioned):
         if not (room and addressed):
             return None
         unreadable = WITHHELD
+    if replied_to and not forwards:
+        files[:0] = attachments_of(replied_to, is_quoted=True)
     return Inbound(
         id=message["id"],
         address=Address(NAME, message["channel_id"], reply_to=message["id"] if room else ""),
@@ -45,7 +49,17 @@ def read_message(message: Json, room: Room | None, bot: Json, own_role: str) -> 
         quote=_words(replied_to) if replied_to and not forwards else "",
         forwarded=bool(forwards),
         unreadable=unreadable,
+        attachments=tuple(filter(None, files)),
     )
+
+
+def is_edit(update: Json) -> bool:
+    """A link preview or a pin updates a message too. That leaves the time of its last edit as it was."""
+    return bool(update.get("edited_timestamp") and update.get("content") and "author" in update)
+
+
+def as_edit(inbound: Inbound, update: Json) -> Inbound:
+    return replace(inbound, id=f"{inbound.id}:edit:{update['edited_timestamp']}", edits=inbound.id)
 
 
 def read_interaction(interaction: Json, room: Room | None, bot: Json, token: str) -> Inbound:
@@ -76,12 +90,8 @@ def _without_mentions(text: str, ids: tuple[str, str]) -> tuple[str, bool]:
     kept, position = "", 0
     for found in CODE_OR_MENTION.finditer(text):
         if found[1] in ids:
-            kept += text[position : found.start()]
+            kept = without_mention(kept + text[position : found.start()], found[2])
             position = found.end()
-            if not found[2]:
-                kept = kept.rstrip(SPACES)
-            elif kept and not kept[-1].isspace():
-                kept += found[2]  # these spaces are all that parts two words
     return kept + text[position:], position > 0
 
 
@@ -92,8 +102,4 @@ def _words(message: Json) -> str:
 
 
 def _unreadable(message: Json) -> str:
-    if attachments := message.get("attachments"):
-        if message.get("flags", 0) & VOICE_MESSAGE:
-            return "a voice message"
-        return "an image" if (attachments[0].get("content_type") or "").startswith("image/") else "a file"
     return "a sticker" if message.get("sticker_items") else "a poll" if message.get("poll") else ""

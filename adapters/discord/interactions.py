@@ -3,12 +3,14 @@
 import asyncio
 import logging
 
+from adapters.conventions import NOT_ALLOWED
 from adapters.discord.rest import Json, Rest, Unauthorized
 from bot.core.errors import PlatformError, Refused, RetryLater
 
 log = logging.getLogger(__name__)
 
 DEFERRED_MESSAGE = 5
+EPHEMERAL = 1 << 6
 DEFER_SECONDS = 3
 REMEMBERED = 1024
 NOBODY = ""
@@ -51,6 +53,15 @@ class Placeholders:
                 await self._rest.call_patiently("DELETE", self._path(token), tries=3)
         except PlatformError as error:
             log.debug("A Discord placeholder was not removed. %s", error)
+
+    async def refuse(self, token: str) -> None:
+        """Only the sender sees it. The placeholder goes first, or the refusal would fill it for all to see."""
+        await self.withdraw(token)
+        refusal = {"content": NOT_ALLOWED, "flags": EPHEMERAL}
+        try:
+            await self._rest.call("POST", f"/webhooks/{self._application_id}/{token}", refusal)
+        except PlatformError as error:
+            log.debug("A refusal was not shown on Discord. %s", error)
 
     async def _claim(self, token: str, key: str) -> bool:
         if token not in self._owners:

@@ -3,13 +3,21 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Coroutine, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
+from adapters.chores import Chores, Job
 from adapters.discord.catchup import Bookmarks
 from adapters.discord.gateway import Gateway
 from adapters.discord.guilds import Guilds
-from adapters.discord.inbound import BUTTON_PRESS, SLASH_COMMAND, is_from_person, read_interaction, read_message
+from adapters.discord.inbound import (
+    BUTTON_PRESS,
+    SLASH_COMMAND,
+    as_edit,
+    is_edit,
+    is_from_person,
+    read_interaction,
+    read_message,
+)
 from adapters.discord.interactions import Placeholders
 from adapters.discord.rest import Json
 from bot.core.channels import Receive
@@ -17,8 +25,6 @@ from bot.core.errors import PlatformError
 from bot.core.messages import Receipt
 
 log = logging.getLogger(__name__)
-
-Job = Coroutine[Any, Any, None]
 
 PLACEHOLDER_SECONDS = 60  # a run may end in silence; a later reply comes as an ordinary message
 PARTING_SECONDS = 1
@@ -59,18 +65,18 @@ class Listener:
         self._receive, self._bot = receive, bot
         self._guilds, self._placeholders, self._bookmarks = guilds, placeholders, bookmarks
         self._line_ends: dict[str, Place] = {}
-        self._deliveries: set[asyncio.Task[None]] = set()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._deliveries, self._chores = Chores(), Chores()
 
     async def run(self, gateway: Gateway, chore: Callable[[], Job]) -> None:
         await self._bookmarks.load()
-        _start(self._chores, chore())
-        _start(self._chores, self._bookmarks.keep_saving())
+        self._chores.start(chore())
+        self._chores.start(self._bookmarks.keep_saving())
         handlers = {
             **self._guilds.handlers,
-            "READY": lambda ready: self._catch_up(""),
+            "READY": self._on_ready,
             "GUILD_CREATE": self._on_guild,
             "MESSAGE_CREATE": self._on_message,
+            "MESSAGE_UPDATE": self._on_update,
             "INTERACTION_CREATE": self._on_interaction,
         }
         try:
@@ -80,14 +86,14 @@ class Listener:
 
     async def _wind_down(self) -> None:
         try:
-            if self._deliveries:
-                await asyncio.wait(self._deliveries, timeout=PARTING_SECONDS)
+            await self._deliveries.end(PARTING_SECONDS)
         finally:
-            tasks = [*self._deliveries, *self._chores]
-            for task in tasks:
-                task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+            await self._chores.end()
         await asyncio.gather(asyncio.wait_for(self._bookmarks.save(), PARTING_SECONDS), return_exceptions=True)
+
+    def _on_ready(self, ready: Json) -> None:
+        if ready.get("shard", [0])[0] == 0:  # it gets the direct chats
+            self._catch_up("")
 
     def _on_guild(self, guild: Json) -> None:
         self._guilds.learn_guild(guild)
@@ -97,23 +103,35 @@ class Listener:
         if is_from_person(message):
             guild, channel = message.get("guild_id") or "", message["channel_id"]
             self._bookmarks.arrived(guild, channel, int(message["id"]))
-            _start(self._deliveries, self._deliver_live(guild, message, Place(self._line_ends, channel)))
+            self._deliveries.start(self._deliver_live(guild, message, Place(self._line_ends, channel)))
+
+    def _on_update(self, update: Json) -> None:
+        if is_edit(update) and is_from_person(update):
+            self._deliveries.start(self._deliver_edit(update, Place(self._line_ends, update["channel_id"])))
 
     def _on_interaction(self, interaction: Json) -> None:
         if interaction["type"] in (SLASH_COMMAND, BUTTON_PRESS):
             if interaction.get("guild_id") and "channel" in interaction:
                 self._guilds.learn_channel(interaction["channel"])
             place = Place(self._line_ends, interaction["channel_id"])
-            _start(self._deliveries, self._deliver_interaction(interaction, place))
+            self._deliveries.start(self._deliver_interaction(interaction, place))
 
     def _catch_up(self, guild: str) -> None:
         for channel, last in self._bookmarks.of(guild):
-            _start(self._chores, self._deliver_missed(guild, channel, last, Place(self._line_ends, channel)))
+            self._chores.start(self._deliver_missed(guild, channel, last, Place(self._line_ends, channel)))
 
     async def _deliver_live(self, guild: str, message: Json, place: Place) -> None:
         with place.held():
             await place.reach_front()
             await self._deliver(guild, message, place.leave)
+
+    async def _deliver_edit(self, update: Json, place: Place) -> None:
+        guild = update.get("guild_id") or ""
+        with place.held():
+            await place.reach_front()
+            room = await self._guilds.room(guild, update["channel_id"])
+        if inbound := read_message(update, room, self._bot, self._guilds.own_roles.get(guild, "")):
+            await self._receive(as_edit(inbound, update))
 
     async def _deliver_missed(self, guild: str, channel: str, last: int, place: Place) -> None:
         with place.held():
@@ -140,15 +158,19 @@ class Listener:
 
     async def _deliver_interaction(self, interaction: Json, place: Place) -> None:
         token, receipt = "", None
+        guild, channel = interaction.get("guild_id") or "", interaction["channel_id"]
         try:
             with place.held():
                 token = await self._placeholders.defer(interaction)
                 await place.reach_front()
-                room = await self._guilds.room(interaction.get("guild_id") or "", interaction["channel_id"])
+                room = await self._guilds.room(guild, channel)
             receipt = await self._receive(read_interaction(interaction, room, self._bot, token))
+            self._bookmarks.handled(guild, channel, int(interaction["id"]), stored=receipt is Receipt.STORED)
         finally:
             if token and receipt is Receipt.STORED:
-                _start(self._chores, self._withdraw_later(token))
+                self._chores.start(self._withdraw_later(token))
+            elif token and receipt is Receipt.DENIED:
+                await self._placeholders.refuse(token)
             elif token:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._placeholders.withdraw(token), None if receipt else PARTING_SECONDS)
@@ -156,14 +178,3 @@ class Listener:
     async def _withdraw_later(self, token: str) -> None:
         await asyncio.sleep(PLACEHOLDER_SECONDS)
         await self._placeholders.withdraw(token)
-
-
-def _start(tasks: set[asyncio.Task[None]], job: Job) -> None:
-    def finish(task: asyncio.Task[None]) -> None:
-        tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("Handling a Discord event failed.", exc_info=error)
-
-    task = asyncio.create_task(job)
-    tasks.add(task)
-    task.add_done_callback(finish)

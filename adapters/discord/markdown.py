@@ -9,6 +9,7 @@ import pyromark
 from adapters.discord import tables
 from adapters.discord.escaping import escape_plain, escape_prose, escaped
 from adapters.discord.markup import ZERO_WIDTH_SPACE, Markup, Span
+from adapters.markdown import unpack
 
 WITH_TABLES = pyromark.Markdown(options=pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TABLES)
 WITHOUT_TABLES = pyromark.Markdown(options=pyromark.Options.ENABLE_STRIKETHROUGH)
@@ -31,13 +32,9 @@ def _events(parser: pyromark.Markdown, text: str) -> Iterator[Event]:
     # Discord shows HTML as text, so it must not hide the Markdown inside it from the parser.
     events: Any = parser.events_with_range(text.replace("<", "%"))
     for event, place in events:
-        name, detail = _named(event)
+        name, detail = unpack(event)
         edge = name if name in ("Start", "End") else ""
-        yield edge, *(_named(detail) if edge else (name, detail)), place["start"], place["end"]
-
-
-def _named(value: Any) -> tuple[str, Any]:
-    return (value, None) if isinstance(value, str) else next(iter(value.items()))
+        yield edge, *(unpack(detail) if edge else (name, detail)), place["start"], place["end"]
 
 
 class _Rewriter:
@@ -59,7 +56,7 @@ class _Rewriter:
             elif name == "Code":
                 self._inline_code(start, end)
             elif name == "CodeBlock":
-                self._code_block(_named(detail)[1] or "", start, end)
+                self._code_block(unpack(detail)[1] or "", start, end)
             elif name == "Table":
                 self._table(detail, start, end)
             elif name == "Heading" and edge == "Start":

@@ -31,6 +31,7 @@ class Markup:
 
     def write(self, text: str) -> None:
         if text:
+            text = _after(self._pieces[-1], text)
             self._pieces.append(text)
             self._size += len(text)
 
@@ -67,13 +68,18 @@ def _without_fences(code: str) -> str:
     return BEFORE_THIRD_BACKTICK.sub(f"``{ZERO_WIDTH_SPACE}", code)
 
 
+def _after(before: str, text: str) -> str:
+    """Backticks that meet, such as an escaped one and those that open inline code, could make a fence."""
+    return ZERO_WIDTH_SPACE + text if text.startswith("`") and before.endswith("`") else text
+
+
 def _split(text: str, spans: list[Span], limit: int) -> list[str]:
     parts: list[str] = []
     carried: list[Span] = []
     start, upcoming, lead = 0, 0, ""
     while start < len(text):
         lead += "".join(span.opener for span in carried)
-        room = limit - len(lead)
+        room = limit - len(lead) - lead.endswith("`")
         cut = len(text) if len(text) - start <= room else cut_point(text, start, room - ROOM_FOR_CLOSERS)
         while upcoming < len(spans) and spans[upcoming].start < cut:
             span = spans[upcoming]
@@ -95,7 +101,8 @@ def _split(text: str, spans: list[Span], limit: int) -> list[str]:
             if len(piece) > 1 and (len(piece) - len(piece.rstrip("\\"))) % 2:
                 piece, cut = piece[:-1], cut - 1  # an escape stays with its character
             piece = piece.rstrip()
-        parts.append(lead + piece + "".join(span.closer for span in reversed(carried)) if piece else "")
+        closers = "".join(span.closer for span in reversed(carried))
+        parts.append(lead + _after(lead, piece) + _after(piece, closers) if piece else "")
         start, lead = cut, _lead(text, cut, parts[-1], carried)
     return parts
 

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from adapters.conventions import STOP
 from adapters.discord.escaping import escape_plain
 from adapters.discord.markdown import write_markdown
 from adapters.discord.markup import FENCE, MESSAGE_LIMIT, Markup
 from adapters.discord.rest import Json
+from adapters.splitting import tail_start
 from bot.core.messages import Bubble, BubbleKind, Button
 
 THINKING_HEADING = "Thinking\n"
@@ -54,14 +56,13 @@ def render_preview(kind: BubbleKind, text: str) -> Part | None:
     size = PREVIEW_TAIL
     while len(texts := _texts(kind, _tail(kind, text, size))) > 1:
         size = size * 2 // 3
-    return Part(texts[0], is_silent=True) if texts else None
+    return Part(texts[0], (STOP,), is_silent=True) if texts else None
 
 
 def _tail(kind: BubbleKind, text: str, size: int) -> str:
     if len(text) <= size:
         return text
-    start = len(text) - size
-    start = text.find("\n", start, start + size // 4) + 1 or start
+    start = tail_start(text, size)
     in_code = kind is BubbleKind.ANSWER and text.count(FENCE, 0, start) % 2
     return f"…\n{FENCE}\n{text[start:]}" if in_code else f"…\n{text[start:]}"
 

@@ -1,6 +1,7 @@
 """Discord's REST API through discord.py, with one try for each call."""
 
 import asyncio
+import io
 import re
 import time
 from typing import Any
@@ -15,7 +16,7 @@ from bot.core.errors import Refused, RetryLater, SetupError
 
 Json = dict[str, Any]
 
-CALL_SECONDS = 20
+CALL_SECONDS, UPLOAD_SECONDS = 20, 120
 BAN_SECONDS = 60  # for a 429 that names no wait
 MESSAGES_PATH = re.compile(r"/channels/(\d+)/messages$")
 BAD_TOKEN = (
@@ -51,7 +52,7 @@ class Rest(HTTPClient):
         trace = aiohttp.TraceConfig()
         trace.on_request_end.append(self._inspect)
         super().__init__(asyncio.get_running_loop(), http_trace=trace)
-        self._api_root, self._gate = api_root.rstrip("/"), gate
+        self.api_root, self._gate = api_root.rstrip("/"), gate
         self._bucket = _OpenBucket(None)
         self._reopens = 0.0
 
@@ -77,6 +78,11 @@ class Rest(HTTPClient):
         payload = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json")
         return await self.request(Route(method, path), data=payload)
 
+    async def upload(self, path: str, body: Json, name: str, content: bytes) -> Any:
+        described = msgspec.json.encode(body | {"attachments": [{"id": 0, "filename": name}]}).decode()
+        file = {"name": "files[0]", "value": io.BytesIO(content), "filename": name}
+        return await self.request(Route("POST", path), form=[{"name": "payload_json", "value": described}, file])
+
     async def call_patiently(self, method: str, path: str, body: object = None, *, tries: int) -> Any:
         """For the adapter's own calls, which the pipeline does not retry."""
         for attempt in range(tries - 1):
@@ -90,9 +96,9 @@ class Rest(HTTPClient):
         # Interactions are exempt from the limit on the whole account.
         if (wait := self._reopens - time.monotonic()) > 0 and not route.path.startswith(("/interactions", "/webhooks")):
             raise RetryLater("Discord is limiting the whole bot.", wait)
-        route.url, route.path = self._api_root + route.path, ""  # discord.py keeps a note for each distinct path
+        route.url, route.path = self.api_root + route.path, ""  # discord.py keeps a note for each distinct path
         try:
-            async with asyncio.timeout(CALL_SECONDS):
+            async with asyncio.timeout(UPLOAD_SECONDS if "form" in options else CALL_SECONDS):
                 return await super().request(route, **options)
         except discord.HTTPException as error:
             raise (Unauthorized(BAD_TOKEN) if error.status == 401 else Rejected(error)) from None

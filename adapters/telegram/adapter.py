@@ -1,27 +1,34 @@
 """Telegram as a channel."""
 
 import asyncio
-import itertools
 import logging
 import re
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from yarl import URL
 
+from adapters.chores import Chores
 from adapters.pacing import Pace, Pacer
+from adapters.telegram import files
 from adapters.telegram.api import Api, Json, Rejected
+from adapters.telegram.groups import Upgrades
 from adapters.telegram.inbound import CHANNEL
-from adapters.telegram.polling import WRONG_TOKEN, Poller, pause_after
+from adapters.telegram.polling import Poller
 from adapters.telegram.progress import Progress, is_private
+from adapters.telegram.receiving import WRONG_TOKEN, Receiver, persist
 from adapters.telegram.rendering import Part, render_bubble
 from adapters.telegram.sending import NO_LINK_PREVIEW, send_text
 from adapters.telegram.updates import User
-from bot.core.channels import Account, Receive
-from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater, SetupError
-from bot.core.messages import Address, Bubble, BubbleKind, MenuCommand
+from bot.core.channels import Account, Memo, Receive
+from bot.core.errors import OutcomeUnknown, Refused, RetryLater, SetupError
+from bot.core.messages import Address, Attachment, Bubble, BubbleKind, MenuCommand, Room
+
+if TYPE_CHECKING:
+    from adapters.telegram.webhook import Webhook, WebhookServer
 
 log = logging.getLogger(__name__)
 
@@ -44,15 +51,30 @@ class TelegramAdapter:
     typing_seconds = 4.5
     preview_seconds = 1.0
 
-    def __init__(self, token: str, api_root: str, *, rate_limit: bool, menu: Sequence[MenuCommand]) -> None:
+    def __init__(
+        self,
+        token: str,
+        api_root: str,
+        *,
+        rate_limit: bool,
+        menu: Sequence[MenuCommand],
+        memo: Memo,
+        webhook: "Webhook | None" = None,
+    ) -> None:
         if not (token := token.strip()):
             raise SetupError(WRONG_TOKEN)
         self.gate = Pacer(_chat_pace, OVERALL_PACE) if rate_limit else Pacer()
         self._is_token_well_formed = TOKEN_FORM.fullmatch(token) is not None
-        self._api, self._menu = Api(token, _parse_root(api_root)), menu
-        self._progress = Progress(self._api, self.gate, self._spawn, rate_limit=rate_limit)
+        self._token, self._menu, self._webhook = token, menu, webhook
+        self._upgrades, self._chores = Upgrades(memo), Chores()
+        self._api = Api(token, _parse_root(api_root), self._upgrades)
+        self._progress = Progress(self._api, self.gate, self._chores, rate_limit=rate_limit)
         self._me: User | None = None
-        self._chores: set[asyncio.Task[None]] = set()
+        self._source: Poller | WebhookServer | None = None
+
+    @property
+    def is_hearing(self) -> bool:
+        return self._source is not None and self._source.is_hearing
 
     async def connect(self) -> Account:
         me = self._me = await self._identify()
@@ -62,11 +84,18 @@ class TelegramAdapter:
         return Account(str(me.id), tuple(notes))
 
     async def listen(self, receive: Receive) -> None:
-        poller = Poller(self._api, self._me or await self._identify(), receive, self._spawn)
+        receiver = Receiver(self._api, self._me or await self._identify(), receive, self._upgrades, self._chores)
+        if self._webhook:
+            from adapters.telegram.webhook import WebhookServer
+
+            self._source = WebhookServer(self._webhook, self._token, self._api, receiver)
+        else:
+            self._source = Poller(self._api, receiver)
         menu = asyncio.create_task(self._publish_menu())
         try:
-            await poller.run()
+            await self._source.run()
         finally:
+            self._source = None
             menu.cancel()
 
     def render(self, bubble: Bubble) -> Sequence[Part]:
@@ -83,6 +112,17 @@ class TelegramAdapter:
         await send_text(self._api, "sendMessage", address.chat, (part.text, part.entities), parameters, address.thread)
         self._progress.note_message(address)
 
+    async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
+        await files.upload(self._api, address, name, content)
+        self._progress.note_message(address)
+
+    async def download(self, address: Address, attachment: Attachment, most_bytes: int) -> bytes:
+        return await files.download(self._api, attachment, most_bytes)
+
+    async def follow(self, room: Room) -> Room:
+        await self._upgrades.look_up([room.group])
+        return self._upgrades.named(room)
+
     async def show_typing(self, address: Address) -> None:
         await self._progress.show_typing(address)
 
@@ -93,15 +133,8 @@ class TelegramAdapter:
         await self._progress.retract_preview(address, handle)
 
     async def close(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self._chores.end()
         await self._api.close()
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        chore = asyncio.create_task(work)
-        self._chores.add(chore)
-        chore.add_done_callback(self._chores.discard)
 
     async def _identify(self) -> User:
         if not self._is_token_well_formed:
@@ -123,15 +156,10 @@ class TelegramAdapter:
             for command in self._menu
             if COMMAND_FORM.fullmatch(command.name)
         ]
-        for failures in itertools.count(1):
-            try:
-                await self._api.call("setMyCommands", {"commands": commands[:MOST_COMMANDS]})
-            except Refused as refusal:
-                log.warning("Could not set the command menu. %s", refusal)
-            except PlatformError as error:
-                await asyncio.sleep(pause_after(failures, error))
-                continue
-            return
+        try:
+            await persist(partial(self._api.call, "setMyCommands", {"commands": commands[:MOST_COMMANDS]}))
+        except Refused as refusal:
+            log.warning("Could not set the command menu. %s", refusal)
 
 
 def _chat_pace(chat: str) -> Pace:

@@ -1,10 +1,11 @@
 """Calls the Bot API through python-telegram-bot on aiohttp, and turns each failure into a PlatformError."""
 
+import io
 import json
 import urllib.request
 import warnings
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import msgspec
@@ -14,6 +15,8 @@ from telegram.request import BaseRequest, RequestData
 from telegram.warnings import PTBUserWarning
 from yarl import URL
 
+from adapters.media import fetch
+from adapters.telegram.groups import Upgrades
 from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater
 from bot.core.redaction import MASK
 
@@ -88,8 +91,7 @@ class AiohttpRequest(BaseRequest):
             raise _Failed(RetryLater("Telegram is not connected."))
         if url not in self._urls:
             self._urls[url] = self._root / f"bot{self._token}{url}"
-        parameters = msgspec.json.encode(request_data.parameters if request_data else {})
-        body = aiohttp.BytesPayload(parameters, content_type="application/json")
+        body = _body(request_data or RequestData())
         try:
             async with self._session.post(self._urls[url], data=body, allow_redirects=False) as response:
                 status, payload = response.status, await response.read()
@@ -122,6 +124,15 @@ class AiohttpRequest(BaseRequest):
         return Rejected(status, description, body.parameters.migrate_to_chat_id)
 
 
+def _body(request: RequestData) -> aiohttp.BytesPayload | aiohttp.FormData:
+    if not request.contains_files:
+        return aiohttp.BytesPayload(msgspec.json.encode(request.parameters), content_type="application/json")
+    form = aiohttp.FormData(request.json_parameters, quote_fields=False)
+    for field, (name, content, mime) in request.multipart_data.items():
+        form.add_field(field, io.BytesIO(cast(bytes, content)), filename=name, content_type=mime)
+    return form
+
+
 def _proxy_for(root: URL) -> str | None:
     if root.scheme != "https" or urllib.request.proxy_bypass(root.host or ""):
         return None
@@ -130,12 +141,12 @@ def _proxy_for(root: URL) -> str | None:
 
 
 class Api:
-    def __init__(self, token: str, root: URL) -> None:
+    def __init__(self, token: str, root: URL, upgrades: Upgrades) -> None:
+        self._root, self._token, self._upgrades = root, token, upgrades
         self._sending = AiohttpRequest(root, token, SEND_CONNECTIONS, ANSWER_SECONDS)
         self._polling = AiohttpRequest(root, token, 1, None)
         # The library logs its base URLs, so the token is added only when a request is made.
         self._bot = Bot(token, lambda _: "", lambda _: "", self._sending, self._polling)
-        self._new_chat_ids: dict[int, int] = {}
         # The typed methods that this warning recommends build objects that nothing here reads.
         warnings.filterwarnings("ignore", r"Please use 'Bot\.", PTBUserWarning)
 
@@ -157,15 +168,21 @@ class Api:
 
     async def call_chat(self, method: str, chat: str, parameters: Json, topic: str = "") -> Any:
         """Calls a method on a chat, following a group that has become a supergroup."""
-        chat_id = int(chat)
         if topic:
             parameters = parameters | {"message_thread_id": int(topic)}
-        if chat_id not in self._new_chat_ids:
-            try:
-                return await self.call(method, parameters | {"chat_id": chat_id})
-            except Rejected as rejected:
-                if not rejected.migrated_to:
-                    raise
-                self._new_chat_ids[chat_id] = rejected.migrated_to
         # The old group's message ids mean other messages in the new one.
-        return await self.call(method, parameters | {"chat_id": self._new_chat_ids[chat_id], "reply_parameters": None})
+        can_follow = "message_id" not in parameters
+        if not can_follow or self._upgrades.new_id(chat) == chat:
+            try:
+                return await self.call(method, parameters | {"chat_id": int(chat)})
+            except Rejected as rejected:
+                if rejected.migrated_to:
+                    await self._upgrades.learn(chat, str(rejected.migrated_to))
+                if not (rejected.migrated_to and can_follow):
+                    raise
+        followed = {"chat_id": int(self._upgrades.new_id(chat)), "reply_parameters": None}
+        return await self.call(method, parameters | followed)
+
+    async def fetch_file(self, path: str, most_bytes: int) -> bytes:
+        url = self._root / f"file/bot{self._token}/{path.lstrip('/')}"
+        return await fetch(url, most_bytes, _proxy_for(self._root))

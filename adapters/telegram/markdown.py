@@ -7,6 +7,7 @@ from typing import Any
 
 import pyromark
 
+from adapters.markdown import unpack
 from adapters.telegram.styled import Styled, is_linkable
 from adapters.telegram.tables import Row, write_table
 
@@ -52,18 +53,18 @@ class _Renderer:
     def run(self) -> Styled:
         has_definitions = b"]:" in self._source
         for event, where in self._events:
-            name, value = _unpack(event)
+            name, value = unpack(event)
             start, end = where["start"], where["end"]
-            if has_definitions and (name != "End" or _unpack(value)[0] in ("Item", "List", "BlockQuote")):
+            if has_definitions and (name != "End" or unpack(value)[0] in ("Item", "List", "BlockQuote")):
                 self._write_definitions(end if name == "End" else start)
             if name == "Text":
                 self._out.write(value)
             elif name == "Start":
                 self._read_to = start
-                self._start(*_unpack(value), start, end)
+                self._start(*unpack(value), start, end)
                 continue
             elif name == "End":
-                self._end(_unpack(value)[0], end)
+                self._end(unpack(value)[0], end)
             else:
                 self._leaf(name, value)
             self._read_to = end
@@ -205,7 +206,7 @@ class _Renderer:
         """Consumes the events of the element that has just begun, and returns its text."""
         pieces, depth = [], 1
         while depth:
-            name, value = _unpack(next(self._events)[0])
+            name, value = unpack(next(self._events)[0])
             depth += (name == "Start") - (name == "End")
             if name in ("Text", "Html"):
                 pieces.append(value)
@@ -219,10 +220,3 @@ class _Renderer:
             self._begin_text()
             self._page.write(skipped[skipped.index(b"[") :].decode().rstrip())
             self._end_block()
-
-
-def _unpack(event: Any) -> tuple[str, Any]:
-    if isinstance(event, str):
-        return event, None
-    [pair] = event.items()
-    return pair  # type: ignore[no-any-return]

@@ -5,11 +5,13 @@ import contextlib
 import random
 from http import HTTPStatus
 
+from adapters.chores import Chores
+from adapters.conventions import STOP
 from adapters.pacing import UNLIMITED, Pace, Pacer
-from adapters.telegram.api import Api, Rejected
+from adapters.telegram.api import Api, Json, Rejected
+from adapters.telegram.inbound import IN_GENERAL_TOPIC
 from adapters.telegram.parts import Piece
-from adapters.telegram.polling import Spawn
-from adapters.telegram.rendering import render_preview
+from adapters.telegram.rendering import keyboard, render_preview
 from adapters.telegram.sending import NO_LINK_PREVIEW, send_text
 from bot.core.channels import Gate
 from bot.core.errors import PlatformError
@@ -18,6 +20,8 @@ from bot.core.messages import Address, BubbleKind
 ACTION_PACE = Pace(0.85, burst=4)  # drafts and typing share 40 calls in 30 s
 DRAFT, MESSAGE = "draft:", "message:"
 SILENCE_SECONDS = 2.0
+GENERAL_TOPIC = "1"  # typing shows there only with this id, which every other call refuses
+WITH_STOP: Json = NO_LINK_PREVIEW | {"reply_markup": {"inline_keyboard": keyboard([STOP])}}
 
 
 def is_private(chat: str) -> bool:
@@ -25,15 +29,16 @@ def is_private(chat: str) -> bool:
 
 
 class Progress:
-    def __init__(self, api: Api, gate: Gate, spawn: Spawn, *, rate_limit: bool) -> None:
-        self._api, self._gate, self._spawn = api, gate, spawn
+    def __init__(self, api: Api, gate: Gate, chores: Chores, *, rate_limit: bool) -> None:
+        self._api, self._gate, self._chores = api, gate, chores
         self._actions = Pacer(lambda chat: ACTION_PACE if rate_limit else UNLIMITED)
         self._server_has_drafts = True
         self._drafts: dict[tuple[str, str], str] = {}  # the handle of the draft now showing in a chat and topic
 
     async def show_typing(self, address: Address) -> None:
         if self._book_action(address.chat):
-            await self._api.call_chat("sendChatAction", address.chat, {"action": "typing"}, address.thread)
+            topic = GENERAL_TOPIC if address.token == IN_GENERAL_TOPIC else address.thread
+            await self._api.call_chat("sendChatAction", address.chat, {"action": "typing"}, topic)
 
     async def show_preview(self, address: Address, kind: BubbleKind, text: str, handle: str) -> str:
         if (piece := render_preview(kind, text)) is None:
@@ -52,9 +57,9 @@ class Progress:
 
     async def retract_preview(self, address: Address, handle: str) -> None:
         if handle.startswith(MESSAGE):
-            await self._delete(address, handle)
+            await self._delete(handle)
         elif self._drafts.get((address.chat, address.thread)) == handle:
-            self._spawn(self._clear_draft(address, handle))
+            self._chores.start(self._clear_draft(address, handle))
 
     def note_message(self, address: Address) -> None:
         """Any real message takes the place of a draft."""
@@ -69,33 +74,33 @@ class Progress:
     async def _draft(self, address: Address, piece: Piece, handle: str) -> str:
         if self._book_action(address.chat):
             handle = handle or f"{DRAFT}{random.randrange(1, 2**31)}"
-            draft = {"draft_id": int(handle.removeprefix(DRAFT))}
+            draft = {"draft_id": int(handle.removeprefix(DRAFT)), "can_stop": True}  # an older server ignores it
             await send_text(self._api, "sendMessageDraft", address.chat, piece, draft, address.thread)
             self._drafts[address.chat, address.thread] = handle
         return handle
 
-    async def _post(self, address: Address, piece: Piece) -> str:
-        silent = NO_LINK_PREVIEW | {"disable_notification": True}
+    async def _post(self, address: Address, piece: Piece, options: Json = WITH_STOP) -> str:
+        silent = options | {"disable_notification": True}
         message = await send_text(self._api, "sendMessage", address.chat, piece, silent, address.thread)
         self.note_message(address)
-        return f"{MESSAGE}{message['message_id']}"
+        return f"{MESSAGE}{message['chat']['id']}:{message['message_id']}"  # a group's id may have changed
 
     async def _edit(self, address: Address, piece: Piece, handle: str) -> str:
-        target = NO_LINK_PREVIEW | {"message_id": int(handle.removeprefix(MESSAGE))}
+        chat, target = _located(handle)
         try:
-            await send_text(self._api, "editMessageText", address.chat, piece, target)
+            await send_text(self._api, "editMessageText", chat, piece, WITH_STOP | target)
         except Rejected as rejected:
-            if rejected.says("not found"):
+            if rejected.says("not found") or rejected.migrated_to:
                 return await self._post(address, piece)
             if not rejected.says("not modified"):
                 raise
         return handle
 
-    async def _delete(self, address: Address, handle: str) -> None:
+    async def _delete(self, handle: str) -> None:
         try:
-            await self._api.call_chat("deleteMessage", address.chat, {"message_id": int(handle.removeprefix(MESSAGE))})
+            await self._api.call_chat("deleteMessage", *_located(handle))
         except Rejected as rejected:
-            if not rejected.says("not found"):
+            if not (rejected.says("not found") or rejected.migrated_to):
                 raise
 
     async def _clear_draft(self, address: Address, handle: str) -> None:
@@ -107,4 +112,9 @@ class Progress:
         if self._gate.has_spare(address.chat):
             self._gate.spend(address.chat)
             with contextlib.suppress(PlatformError):  # the draft expires in 30 s anyway
-                await self._delete(address, await self._post(address, ("…", [])))
+                await self._delete(await self._post(address, ("…", []), {}))
+
+
+def _located(handle: str) -> tuple[str, Json]:
+    _, chat, message = handle.split(":")
+    return chat, {"message_id": int(message)}

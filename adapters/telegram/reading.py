@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from adapters.conventions import SPACES, without_mention
 from adapters.telegram.styled import ASTRAL, Span
 from adapters.telegram.updates import Entity, User
 
 BACKTICKS = re.compile("`+")
-SPACES = " \t\u00a0"
 # What holds what, outermost first. Each may hold only those of a higher rank.
 RANKS = {"blockquote": 0, "expandable_blockquote": 0, "text_link": 1, "pre": 2, "code": 2, "mention": 3}
 
@@ -57,7 +57,7 @@ class _Markup:
                 after, limit = at, min(end, self._waiting[-1].start) if self._waiting else end
                 while at < limit and text[at] in SPACES:
                     at += 1
-                written = written if at > after else written.rstrip(SPACES)
+                written = without_mention(written, text[after:at])
             else:
                 written += self._marked(span._replace(end=at), written[-1:], text[at : min(at + 1, end)])
         return written + text[at:end]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from adapters.splitting import tail_start
 from adapters.telegram.markdown import render_markdown
 from adapters.telegram.parts import VISIBLE, Piece, split
 from adapters.telegram.styled import Styled
@@ -36,15 +37,14 @@ def render_bubble(bubble: Bubble) -> list[Part]:
     parts = [Part(text, entities, is_progress) for text, entities in split(styled.text, styled.spans)]
     if parts:
         parts[0].is_reply = not is_progress
-        parts[-1].keyboard = _keyboard(bubble.buttons) or None
+        parts[-1].keyboard = keyboard(bubble.buttons) or None
     return parts
 
 
 def render_preview(kind: BubbleKind, text: str) -> Piece | None:
     """The end of a growing text, or None while nothing in it is visible."""
     if len(text) > PREVIEW_CHARACTERS:
-        start = len(text) - PREVIEW_CHARACTERS
-        start = text.find("\n", start, start + PREVIEW_CHARACTERS // 4) + 1 or start
+        start = tail_start(text, PREVIEW_CHARACTERS)
         fence = OPENING_FENCE.match(text, max(0, text.rfind("```", max(0, start - FENCE_LOOKBACK), start)), start)
         reopened = fence[0] if fence and kind is BubbleKind.ANSWER else ""
         text = f"…\n{reopened}{text[start:]}"
@@ -68,7 +68,7 @@ def _styled(kind: BubbleKind, text: str, quote: str) -> Styled:
     return styled
 
 
-def _keyboard(buttons: Sequence[Button]) -> Keyboard:
+def keyboard(buttons: Sequence[Button]) -> Keyboard:
     """Rows of even length, short enough that a phone shows each label whole."""
     if not buttons:
         return []

@@ -16,6 +16,8 @@ class Chat(Struct):
     id: int
     type: str = ""
     title: str = ""
+    first_name: str = ""
+    is_forum: bool = False
 
 
 class Entity(Struct, omit_defaults=True):
@@ -30,6 +32,18 @@ class Entity(Struct, omit_defaults=True):
 class Quote(Struct):
     text: str = ""
     entities: tuple[Entity, ...] = ()
+
+
+class File(Struct):
+    """Also a document, a voice note, an audio file or one size of a photo."""
+
+    file_id: str = ""
+    file_name: str = ""
+    mime_type: str = ""
+    file_size: int = 0
+    file_path: str = ""
+    width: int = 0
+    height: int = 0
 
 
 class Message(Struct):
@@ -50,6 +64,13 @@ class Message(Struct):
     via_bot: object = None
     forum_topic_created: object = None
     migrate_to_chat_id: int = 0
+    migrate_from_chat_id: int = 0
+    media_group_id: str = ""
+    photo: tuple[File, ...] = ()
+    document: File | None = None
+    voice: File | None = None
+    audio: File | None = None
+    animation: object = None
 
 
 class Press(Struct):
@@ -59,6 +80,18 @@ class Press(Struct):
     data: str = ""
 
 
+class StoppedDraft(Struct):
+    chat: Chat
+    message_thread_id: int = 0
+
+
 class Update(Struct):
+    update_id: int
     message: Message | None = None
+    edited_message: Message | None = None
     callback_query: Press | None = None
+    stopped_message_generation: StoppedDraft | None = None
+
+
+# A server that is too old for one of these ignores its name.
+KINDS = ("message", "edited_message", "callback_query", "stopped_message_generation")

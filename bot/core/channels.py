@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, runtime_checkable
 
-from bot.core.messages import Address, Attachment, Bubble, BubbleKind, Inbound, Receipt
+from bot.core.messages import Address, Attachment, Bubble, BubbleKind, Inbound, Receipt, Room
 
 Part = TypeVar("Part")
 
@@ -42,7 +42,7 @@ class Gate(Protocol):
 
 
 class Memo(Protocol):
-    """Durable names and values that an adapter, a plugin or the scheduler keeps for itself."""
+    """Durable names and values that an adapter or a plugin keeps for itself."""
 
     async def get(self, name: str) -> str | None: ...
 
@@ -111,6 +111,12 @@ class Downloads(Protocol):
 class SendsFiles(Protocol):
     async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
         """Shows a picture as a picture. Otherwise like `send`."""
+
+
+@runtime_checkable
+class FollowsGroups(Protocol):
+    async def follow(self, room: Room) -> Room:
+        """The room as a message from it would name it now, given its group's old or new id."""
 
 
 @runtime_checkable

@@ -42,6 +42,7 @@ class Room:
     key: str  # its part of a session key: "group:-100:topic:9", "channel:7"
     group: str  # a Telegram group or a Discord guild
     sections: tuple[str, ...] = ()  # narrowest first: a topic, or a Discord thread and then its channel
+    new_id: str = ""  # a group whose id has changed keeps its first in `key` and `group`, and so all its state
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,10 @@ class Attachment:
     name: str = ""
     mime: str = ""
     size: int = 0  # 0 when the platform does not say
+    text: str = ""  # a short file, as the model reads it
+    stored_as: str = ""  # the name of the short-lived copy of a picture or a long file
+    picture: bytes = b""  # JPEG or PNG; set only on the way to a model, and never stored
+    is_quoted: bool = False  # it came with the message that was replied to
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,7 +48,7 @@ def place_of(config: Config, platform: str, room: Room | None) -> Place:
         return DIRECT
     groups = channel.groups if isinstance(channel, TelegramConfig) else channel.guilds
     any_group = groups.get(EVERYONE)
-    entry = groups.get(room.group, any_group)
+    entry = groups.get(room.new_id) or groups.get(room.group, any_group)
     if not entry:
         is_unlisted = bool(groups) or channel.group_policy != "open"
         return Place(is_unlisted=is_unlisted, is_closed=channel.group_policy == "disabled")

@@ -59,22 +59,21 @@ class Incoming:
 
     def as_message(self, text: str, acceptance: Acceptance) -> Acceptance:
         inbound, parsed = self.inbound, self.parse(text)
-        if inbound.unreadable:
-            acceptance = self.saying(f"I cannot read {inbound.unreadable}.", acceptance)
-        if parsed.text.strip() or inbound.attachments:
+        acceptance = self._noting_unreadable(acceptance)
+        if parsed.text.strip() or not all(attachment.is_quoted for attachment in inbound.attachments):
             return self._queued(parsed, acceptance)
         if parsed.requests:
             return self._with_overrides(parsed, acceptance)
         if acceptance.bubbles:
             return acceptance
-        if inbound.quote or self._unheard():
+        if inbound.quote or inbound.attachments or self._unheard():
             return self._queued(parsed, acceptance)
         return self.saying("I am here. Ask me something, or send /help.")
 
     def as_continuation(self) -> Acceptance:
         """A later part of a paste may start in the middle of a code block, so nothing in it is a directive."""
-        text = self.inbound.text
-        return self.with_turn(self.parse(text) if self.inbound.album else Parsed((), text), self.blank, "continuation")
+        text, acceptance = self.inbound.text, self._noting_unreadable(self.blank)
+        return self.with_turn(self.parse(text) if self.inbound.album else Parsed((), text), acceptance, "continuation")
 
     async def as_edit(self) -> Acceptance:
         """Only the words change: the message keeps the settings that it was sent with."""
@@ -125,6 +124,10 @@ class Incoming:
             notes={STEERED: turn.id} if kind == "steer" else {},
             heard_until=max((message.at for message in unheard), default=0.0),
         )
+
+    def _noting_unreadable(self, acceptance: Acceptance) -> Acceptance:
+        unreadable = self.inbound.unreadable
+        return self.saying(f"I cannot read {unreadable}.", acceptance) if unreadable else acceptance
 
     def _queued(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
         inbound, mode = self.inbound, self.context.config.messages.queue.mode

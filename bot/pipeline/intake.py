@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bot.core.messages import Inbound, Receipt, Rights, Room
+from bot.core.channels import FollowsGroups
+from bot.core.messages import Attachment, Inbound, Receipt, Rights, Room
 from bot.core.store import Acceptance, Overheard, Status
 from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
@@ -21,6 +22,7 @@ from bot.pipeline.workers import Workers
 log = logging.getLogger(__name__)
 
 LONGEST_OVERHEARD = 2000
+ALBUM_SECONDS = 10 * PART_SECONDS  # an album has up to ten parts
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +40,12 @@ class Intake:
         self._router = Router(context.config)
         self._latest: dict[str, asyncio.Task[Receipt]] = {}
         self._unfinished: dict[tuple[str, str, str], asyncio.TimerHandle] = {}  # pastes and albums
+        self._unclaimed: dict[tuple[str, str, str], list[Attachment]] = {}  # of albums that await their mention
         self.tasks = Tasks()
 
     async def receive(self, inbound: Inbound) -> Receipt:
+        if inbound.scheduled and inbound.room:
+            inbound = await self._followed(inbound, inbound.room)
         lead = None if inbound.forwarded or inbound.scheduled else leading(inbound.text, inbound.bot_name)
         place = place_of(self._context.config, inbound.sender.platform, inbound.room)
         blank = Acceptance(f"{inbound.address.channel}:{inbound.id}", self._router.session(inbound))
@@ -51,9 +56,12 @@ class Intake:
             if lead and lead.for_other_bot:
                 return Receipt.IGNORED
             if inbound.room and place.requires_mention and not (inbound.addressed or is_command):
+                self._keep_for_mention(part_of, inbound)
                 await self._overhear(inbound, inbound.room, place)
                 return Receipt.IGNORED
         if not inbound.edits:
+            if unclaimed := self._unclaimed.pop(part_of, None):
+                inbound = replace(inbound, attachments=(*unclaimed, *inbound.attachments))
             self._expect_part(part_of, inbound.more_follows)
         arrival, earlier = Arrival(inbound, lead, place, blank, is_continuation), self._latest.get(blank.session)
         task = self._latest[blank.session] = self.tasks.start(self._in_order(earlier, arrival))
@@ -61,6 +69,19 @@ class Intake:
         receipt = await asyncio.shield(task)
         self._context.counts["messages", receipt.name.lower()] += 1
         return receipt
+
+    async def _followed(self, inbound: Inbound, room: Room) -> Inbound:
+        """A schedule may name its group by an id that has changed since, or by the new one."""
+        channel = self._context.channels.get(inbound.address.channel)
+        if not channel or not isinstance(channel.adapter, FollowsGroups):
+            return inbound
+        return replace(inbound, room=await channel.adapter.follow(room))
+
+    def _keep_for_mention(self, part_of: tuple[str, str, str], inbound: Inbound) -> None:
+        if inbound.album and not inbound.edits:
+            if part_of not in self._unclaimed:
+                asyncio.get_running_loop().call_later(ALBUM_SECONDS, self._unclaimed.pop, part_of, None)
+            self._unclaimed.setdefault(part_of, []).extend(inbound.attachments)
 
     def _expect_part(self, part_of: tuple[str, str, str], more_follows: bool) -> None:
         if timer := self._unfinished.pop(part_of, None):

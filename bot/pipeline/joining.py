@@ -70,6 +70,8 @@ def _is_same_voice(turn: Turn, running: Turn) -> bool:
 
 def _joined(first: Turn, later: Turn) -> Turn:
     gap = "" if later.kind == "continuation" else f"\n\n{later.preamble}"
+    if not gap and later.attachments and first.prompt and later.prompt:
+        gap = "\n"  # between an album's captions
     # Any picture of an album may be the one with the caption, and so with the directives.
     chosen = later if later.inline else first
     return replace(

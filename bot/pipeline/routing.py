@@ -50,4 +50,6 @@ def _fit(match: BindingMatch, inbound: Inbound) -> int:
         return 0
     # Widest first. A room's key names it without its kind: "-100:topic:9", or a Discord channel's or thread's id.
     names = ["*", room.group, *room.sections[1:], room.key.partition(":")[2]] if room else ["*", sender.id]
-    return 4 + names.index(match.peer.id) if match.peer.id in names else 0
+    group, mark, topic = match.peer.id.partition(":")
+    wanted = room.group + mark + topic if room and group == room.new_id else match.peer.id
+    return 4 + names.index(wanted) if wanted in names else 0

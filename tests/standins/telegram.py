@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import aiohttp
 from aiohttp import web
 
 Json = dict[str, Any]
@@ -98,7 +99,10 @@ async def read_params(request: web.Request) -> Json:
         return dict(await request.json())
     params: Json = {**request.query, **await request.post()}
     for name, value in params.items():
-        if name not in ("text", "caption", "callback_query_id") and isinstance(value, str):
+        if isinstance(value, web.FileField):
+            with value.file as file:
+                params[name] = {value.filename: file.read()}
+        elif name not in ("text", "caption", "callback_query_id") and isinstance(value, str):
             with contextlib.suppress(ValueError):
                 params[name] = json.loads(value)
     return params
@@ -136,6 +140,8 @@ class Telegram:
     def __init__(self) -> None:
         self.app = web.Application(client_max_size=50 << 20)
         self.app.router.add_route("*", "/bot{token}/{method}", self._serve)
+        self.app.router.add_get(f"/file/bot{TOKEN}/files/{{file}}", self._serve_file)
+        self.app.on_shutdown.append(self._stop_posting)
         self.ready = asyncio.Event()
         self.sent: dict[int, list[Sent]] = defaultdict(list)
         self.drafts: dict[int, list[str]] = defaultdict(list)
@@ -149,6 +155,11 @@ class Telegram:
         self.privacy_mode = False
         self.has_drafts = True
         self.webhook = ""
+        self.webhook_error = ""  # of the last delivery
+        self.files: dict[str, bytes] = {}
+        self.downloads: list[str] = []
+        self.tells_file_sizes = self.takes_photos = True
+        self.said: list[Json] = []
         self.rival_polls = 0  # how many coming polls lose to another program's
         self.hung_polls = 0  # how many coming polls get no answer
         self.lost_answers = 0  # how many coming messages are posted, with the connection then dropped
@@ -159,6 +170,7 @@ class Telegram:
         self.on_text: Callable[[int, str], None] = lambda chat, text: None
         self._updates: deque[Json] = deque()
         self._poll: asyncio.Future[None] | None = None
+        self._posting: asyncio.Task[None] | None = None
         self._update_ids = itertools.count(1000)
         self._message_ids = itertools.count(1)
 
@@ -179,9 +191,36 @@ class Telegram:
             created = {"message_id": topic, "from": BOT, "forum_topic_created": {"name": "Topic", "icon_color": 0}}
             message["reply_to_message"] = {"date": message["date"], "chat": message["chat"]} | created
         message |= more
+        self.said.append(message)
         if chat > 0 or not self.privacy_mode or passes_privacy_mode(message):
             self.push({"message": message})
         return chat
+
+    def file(self, content: bytes, **fields: Any) -> Json:
+        """A document, a voice note or one size of a photo, to put in a message."""
+        self.files[file_id := f"file{len(self.files)}"] = content
+        size = {"file_size": len(content)} if self.tells_file_sizes else {}
+        return {"file_id": file_id, "file_unique_id": file_id, **size, **fields}
+
+    def photo(self, content: bytes) -> list[Json]:
+        """Only the size of 1,280 pixels has the content."""
+        sides = (90, 320, 1280, 2560)
+        return [self.file(content if side == 1280 else b"other", width=side, height=side // 2) for side in sides]
+
+    def edit(self, message: Json, text: str) -> None:
+        changes = {"text": text, "entities": entities_of(text), "edit_date": int(time.time())}
+        self.push({"edited_message": message | changes})
+
+    def upgrade(self, old: int, new: int, *, announced: bool = True) -> None:
+        self.migrated[old] = new
+        if announced:
+            self.say(1, "", old, migrate_to_chat_id=new)
+            self.say(1, "", new, migrate_from_chat_id=old)
+
+    def stop_draft(self, chat: int) -> None:
+        draft = self.calls_to("sendMessageDraft")[-1]
+        assert draft["can_stop"]
+        self.push({"stopped_message_generation": {"chat": chat_of(chat), "draft_id": draft["draft_id"]}})
 
     def press(self, user: int, chat: int, message: Sent, data: str) -> None:
         query = {"id": str(next(self._message_ids)), "from": user_of(user), "chat_instance": str(chat)}
@@ -228,6 +267,31 @@ class Telegram:
             request.transport.abort()
         return web.json_response({"ok": True, "result": result})
 
+    async def _serve_file(self, request: web.Request) -> web.Response:
+        self.downloads.append(file_id := request.match_info["file"])
+        response = web.Response(body=self.files[file_id])
+        if not self.tells_file_sizes:
+            response.enable_chunked_encoding()
+        return response
+
+    async def _post_updates(self, secret: str) -> None:
+        """One at a time, each until it is answered with 2xx."""
+        async with aiohttp.ClientSession(headers={"X-Telegram-Bot-Api-Secret-Token": secret}) as session:
+            while True:
+                if self._updates:
+                    try:
+                        async with session.post(self.webhook, json=self._updates[0], raise_for_status=True):
+                            self._updates.popleft()
+                            continue
+                    except aiohttp.ClientError as error:
+                        self.webhook_error = type(error).__name__
+                await asyncio.sleep(0.01)
+
+    async def _stop_posting(self, app: object = None) -> None:
+        if self._posting:
+            self._posting.cancel()
+            await asyncio.wait([self._posting])
+
     async def _call(self, method: str, params: Json) -> Any:
         chat = int(params.get("chat_id", 0))
         if chat in self.migrated:
@@ -264,11 +328,38 @@ class Telegram:
             case "getMe":
                 return BOT | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode}
             case "getWebhookInfo":
-                return {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": 0}
+                error = {"last_error_date": int(time.time()), "last_error_message": self.webhook_error}
+                info = {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": self.unconfirmed}
+                return info | (error if self.webhook_error else {})
+            case "setWebhook":
+                if not params["url"].startswith("http://127.0.0.1:"):  # the real one wants HTTPS instead
+                    raise Refusal(400, "Bad Request: bad webhook: An HTTPS URL must be provided for webhook")
+                await self._stop_posting()
+                self.webhook = params["url"]
+                self._posting = asyncio.create_task(self._post_updates(params["secret_token"]))
+                self.ready.set()
+            case "getFile":
+                if (content := self.files.get(params["file_id"])) is None:
+                    raise Refusal(400, "Bad Request: invalid file_id")
+                if len(content) > 20 << 20:
+                    raise Refusal(400, "Bad Request: file is too big")
+                size = {"file_size": len(content)} if self.tells_file_sizes else {}
+                return {"file_id": params["file_id"], "file_path": f"files/{params['file_id']}", **size}
+            case "sendPhoto" | "sendDocument":
+                if method == "sendPhoto" and not self.takes_photos:
+                    raise Refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")
+                files = params["photo" if method == "sendPhoto" else "document"]
+                self.sent[chat].append(
+                    Sent(next(self._message_ids), "", time.perf_counter(), params | {"files": files})
+                )
+                return self._message(chat, self.sent[chat][-1])
             case "getChat":
                 return chat_of(chat)
             case "deleteWebhook":
+                await self._stop_posting()
                 self.webhook = ""
+                if params.get("drop_pending_updates"):
+                    self._updates.clear()
             case "answerCallbackQuery":
                 self.answered_presses.append(params)
             case _:

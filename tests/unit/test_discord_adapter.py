@@ -6,12 +6,13 @@ import threading
 import pytest
 from aiohttp.test_utils import TestServer
 
-from adapters.discord import catchup, listener
+from adapters.discord import catchup, listener, turnstile
 from adapters.discord.adapter import DiscordAdapter
 from bot.core.channels import ShowsPreviews, ShowsTyping
 from bot.core.errors import Refused, RetryLater, SetupError
 from bot.core.messages import Address, Bubble, BubbleKind, Button, MenuCommand, Receipt, Room
 from tests.standins.discord import BOT_ID, BOT_ROLE_ID, CHANNEL_ID, GUILD_ID, MESSAGE_CONTENT, Discord
+from tests.standins.memo import Memo
 
 MENU = (MenuCommand("think", "Set the thinking level", "level", ("low", "high")), MenuCommand("new", "Start again"))
 ME = f"<@{BOT_ID}>"
@@ -24,18 +25,6 @@ async def until(condition):
             await asyncio.sleep(0.002)
 
 
-class Memo:
-    def __init__(self):
-        self.facts, self.writes = {}, 0
-
-    async def get(self, name):
-        return self.facts.get(name)
-
-    async def set(self, name, value):
-        self.facts[name] = value
-        self.writes += 1
-
-
 class Bot:
     """An adapter whose `receive` only takes notes."""
 
@@ -45,8 +34,8 @@ class Bot:
         self.store_is_up.set()
         self.adapter, self.listening = self.build(), None
 
-    def build(self, token="token", menu=MENU, rate_limit=False):
-        return DiscordAdapter(token, self.root, rate_limit=rate_limit, menu=menu, memo=self.memo)
+    def build(self, token="token", menu=MENU, rate_limit=False, shards=None):
+        return DiscordAdapter(token, self.root, rate_limit=rate_limit, menu=menu, memo=self.memo, shards=shards)
 
     async def receive(self, inbound):
         self.heard.append(inbound)
@@ -90,7 +79,8 @@ class Bot:
 
 
 @pytest.fixture
-def discord():
+def discord(monkeypatch):
+    monkeypatch.setattr(turnstile, "BUCKET_SECONDS", 0.2)
     return Discord()
 
 
@@ -113,7 +103,7 @@ async def bot(sender, discord):
 
 async def test_connecting_names_the_bot_and_opens_no_gateway(sender, discord):
     assert sender.account.id == str(BOT_ID)
-    assert f"client_id={BOT_ID}&scope=bot+applications.commands&permissions=274877975552" in sender.account.notes[1]
+    assert f"client_id={BOT_ID}&scope=bot+applications.commands&permissions=274878008320" in sender.account.notes[1]
     assert isinstance(sender.adapter, ShowsTyping) and isinstance(sender.adapter, ShowsPreviews)
     await sender.send(CHANNEL, "hello")
     await sender.adapter.show_typing(CHANNEL)
@@ -190,7 +180,15 @@ async def test_replies_forwards_and_attachments(bot, discord):
     assert (other.quote, other.addressed) == ("why?", False)
     forward = await bot.hears(discord.say(7, "", message_snapshots=[{"message": {"content": "/think high"}}]))
     assert (forward.text, forward.forwarded) == ("/think high", True)
-    assert (await bot.hears(discord.say(7, "", attachments=[{"filename": "message.txt"}]))).unreadable == "a file"
+    types = {"message.txt": None, "a.png": "image/png", "a.ogg": "audio/ogg", "a.ts": "video/mp2t", "a.mp4": None}
+    files = [discord.file("", name, b"", content_type=mime) for name, mime in types.items()]
+    mixed = await bot.hears(discord.say(7, "", attachments=files))
+    assert ([file.kind for file in mixed.attachments], mixed.unreadable) == (
+        ["paste", "image", "voice", "file"],
+        "a video",
+    )
+    about = await bot.hears(discord.say(7, "and this?", reply_to=int(mixed.id)))
+    assert (about.attachments[0].kind, about.attachments[0].is_quoted) == ("file", True)
     assert (await bot.hears(discord.say(7, "", sticker_items=[{"id": "1"}]))).unreadable == "a sticker"
 
 
@@ -248,7 +246,8 @@ async def test_no_placeholder_is_left_hanging(bot, discord, receipt, monkeypatch
     address = (await bot.hears(discord.slash(7, "new"))).address
     await until(lambda: discord.sent[int(address.chat)][0].deleted)
     await bot.send(address, "late")
-    assert bot.shown(address) == ["late"]
+    public = [sent.text for sent in discord.sent[int(address.chat)] if not sent.deleted and not sent.raw["flags"] & 64]
+    assert public == ["late"]
 
 
 async def test_a_filled_placeholder_stays(bot, discord, monkeypatch):
@@ -314,11 +313,79 @@ async def test_identifies_are_rationed(sender, discord, left, identifies):
     assert len(discord.identifies) == identifies
 
 
+async def test_an_expired_link_is_fetched_afresh_and_no_download_carries_the_token(bot, discord):
+    root = bot.root.removesuffix("/api/v10")
+    inbound = await bot.hears(discord.say(7, "", attachments=[discord.file(root, "a.txt", b"text")]))
+    discord.signature += 1
+    assert await bot.adapter.download(inbound.address, inbound.attachments[0], 100) == b"text"
+    assert ["Authorization" in headers for headers in discord.downloads] == [False, False]
+    discord.answer_next("GET /attachments", 503)
+    with pytest.raises(RetryLater):
+        await bot.adapter.download(inbound.address, inbound.attachments[0], 100)
+    discord.history.clear()
+    with pytest.raises(Refused, match="no longer available"):
+        await bot.adapter.download(inbound.address, inbound.attachments[0], 100)
+
+
+async def test_nothing_is_downloaded_from_another_server(bot, discord):
+    other = Discord()
+    async with TestServer(other.app) as server:
+        inbound = await bot.hears(discord.say(7, "", attachments=[other.file(str(server.make_url("")), "a", b"text")]))
+        with pytest.raises(Refused, match="not on Discord's servers"):
+            await bot.adapter.download(inbound.address, inbound.attachments[0], 100)
+    assert not other.requests
+
+
+async def test_a_repeated_upload_posts_one_file(sender, discord):
+    discord.fail_next(502, stored=True)
+    with pytest.raises(RetryLater):
+        await sender.adapter.send_file(CHANNEL, "a.txt", b"text", "key")
+    await sender.adapter.send_file(CHANNEL, "a.txt", b"text", "key")
+    assert [sent.raw["files"] for sent in discord.sent[CHANNEL_ID]] == [{"a.txt": b"text"}]
+
+
+async def test_each_edit_has_its_own_id_and_a_link_preview_is_none(bot, discord):
+    original = await bot.hears(discord.say(7, "one", CHANNEL_ID))
+    [message] = discord.history[CHANNEL_ID]
+    await discord.update(CHANNEL_ID, message)
+    second, third = [await bot.hears(discord.update(CHANNEL_ID, message, text)) for text in ("two", "three")]
+    assert (second.text, second.edits, third.edits) == ("two", original.id, original.id)
+    assert len({original.id, second.id, third.id}) == 3
+    assert (await bot.hears(discord.update(CHANNEL_ID, message))).id == third.id
+
+
+async def test_shards_start_bucket_by_bucket_and_health_needs_them_all(sender, discord, monkeypatch):
+    monkeypatch.setattr(turnstile, "LONGEST_GAP", 0)
+    discord.shards, discord.max_concurrency = 4, 2
+    await sender.listen()
+    assert not sender.adapter.is_hearing
+    await until(lambda: sender.adapter.is_hearing)
+    began = dict(discord.shard_identifies)
+    assert {shard for shard, _ in discord.shard_identifies[:2]} == {0, 1}
+    assert min(began[2] - began[0], began[3] - began[1]) > 0.15
+    await discord.other_shards[3].close(code=4000)
+    await until(lambda: not sender.adapter.is_hearing)
+    assert (await sender.hears(discord.say(7, "hi"))).text == "hi"
+    await until(lambda: sender.adapter.is_hearing)
+    assert [shard for shard, _ in discord.shard_identifies[4:]] == [3]
+
+
+async def test_an_outgrown_count_of_shards_is_raised_unless_it_is_configured(bot, discord, monkeypatch):
+    monkeypatch.setattr(turnstile, "LONGEST_GAP", 0)
+    discord.shards = discord.max_concurrency = 2
+    await discord.drop(resumable=False, code=4011)
+    await until(lambda: discord.other_shards and bot.adapter.is_hearing)
+    await bot.restart(shards=1)
+    with pytest.raises(SetupError, match=r"channels\.discord\.shards"):
+        await bot.listen()
+
+
 async def test_a_dropped_connection_is_resumed(bot, discord):
     await bot.hears(discord.say(7, "before"))
     await discord.drop()
     assert (await bot.hears(discord.say(7, "meanwhile"))).text == "meanwhile"
     assert len(discord.identifies) == 1
+    await until(lambda: bot.adapter.is_hearing)
 
 
 async def test_listening_ends_cleanly_and_starts_again(sender, discord):

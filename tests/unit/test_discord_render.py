@@ -27,6 +27,16 @@ def assert_valid(parts):
     assert all(part.strip() and len(part) <= 2000 and part.count("```") % 2 == 0 for part in parts)
 
 
+@given(st.lists(st.sampled_from(["`", "``", "```", "\\`", "&#96;", " ", "a", "\n", "*", "`a" * 1100]), max_size=9))
+@settings(max_examples=300)
+def test_no_mix_of_backticks_leaves_a_fence_open(fragments):
+    assert_valid(shown("".join(fragments)))
+
+
+def test_an_escaped_backtick_and_inline_code_make_no_fence():
+    assert shown("\\```a ` b``") == ["\\`\u200b``a ` b``"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -62,9 +72,9 @@ def test_what_discord_reads_rightly_is_unchanged(text):
         ("<div>\n```\na || b", "<div>\n```\na || b\n```"),
         (
             "| Name | Qty |\n|---|--:|\n| **oats** | 2 |\n| 米 | 12 |",
-            "```\nName  Qty\n----  ---\noats    2\n米     12\n```",
+            "```\nName | Qty\n-----+----\noats |   2\n米   |  12\n```",
         ),
-        ("|a|b|\n|-|-|\n|`x|y`|2|extra|", "```\na    b\n---  -  -----\nx|y  2  extra\n```"),
+        ("|a|b|\n|-|-|\n|`x|y`|2|extra|", "```\na   | b\n----+---+------\nx|y | 2 | extra\n```"),
         (f"|Name|Note|\n|-|-|\n|**oats**|{'n' * 70}|\n\nEnd", f"- Name: **oats**\n  - Note: {'n' * 70}\n\nEnd"),
     ],
 )

@@ -6,10 +6,11 @@ import traceback
 import pytest
 from aiohttp.test_utils import TestServer as Server
 
-from adapters.telegram import api, polling, progress
+from adapters.telegram import api, polling, progress, receiving
 from adapters.telegram.adapter import TelegramAdapter
 from bot.core.errors import OutcomeUnknown, Refused, RetryLater, SetupError
 from bot.core.messages import Address, Bubble, BubbleKind, Button, MenuCommand, Receipt, Room
+from tests.standins.memo import Memo
 from tests.standins.telegram import BOT, TOKEN, Telegram, user_of
 
 DIRECT = Address("telegram", "5")
@@ -26,7 +27,7 @@ async def until(condition):
 class Bench:
     def __init__(self, telegram, root):
         self.telegram, self.root = telegram, root
-        self.adapter = TelegramAdapter(TOKEN, root, rate_limit=False, menu=MENU)
+        self.adapter = TelegramAdapter(TOKEN, root, rate_limit=False, menu=MENU, memo=Memo())
         self.received = []
         self.receipt = Receipt.STORED
         self.listening = None
@@ -56,7 +57,7 @@ def telegram():
 
 @pytest.fixture
 async def bench(telegram, monkeypatch):
-    monkeypatch.setattr(polling, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(receiving, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.05)
     async with Server(telegram.app) as server:
         bench = Bench(telegram, str(server.make_url("/")))
@@ -76,7 +77,7 @@ def closed_root():
 
 
 async def failure_to_connect(token, root):
-    adapter = TelegramAdapter(token, root, rate_limit=True, menu=[])
+    adapter = TelegramAdapter(token, root, rate_limit=True, menu=[], memo=Memo())
     with pytest.raises((SetupError, RetryLater)) as caught:
         await adapter.connect()
     await adapter.close()
@@ -94,7 +95,7 @@ async def test_a_wrong_token_names_the_fix(bench, token):
 async def test_a_wrong_server_names_the_setting(bench):
     assert "apiRoot" in str(await failure_to_connect(TOKEN, bench.root + "elsewhere"))
     with pytest.raises(SetupError, match="apiRoot"):
-        TelegramAdapter(TOKEN, "no scheme", rate_limit=True, menu=[])
+        TelegramAdapter(TOKEN, "no scheme", rate_limit=True, menu=[], memo=Memo())
 
 
 async def test_an_unreachable_server_is_tried_later(closed_root):
@@ -118,7 +119,7 @@ async def test_https_goes_through_the_proxy(closed_root, monkeypatch):
 
 async def test_the_token_is_not_logged(bench, caplog):
     caplog.set_level(logging.DEBUG, "telegram")
-    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[])
+    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[], memo=Memo())
     await adapter.connect()
     await adapter.close()
     assert "getMe" in caplog.text
@@ -154,28 +155,31 @@ async def test_a_batch_is_taken_in_order_and_confirmed_only_when_all_is_stored(b
     assert telegram.unconfirmed == 3
     stored.set()
     assert [inbound.text for inbound in await bench.drain()] == ["a", "b", "c"]
-    assert telegram.calls_to("getUpdates")[0]["allowed_updates"] == ["message", "callback_query"]
+    assert telegram.calls_to("getUpdates")[0]["allowed_updates"][:3] == ["message", "edited_message", "callback_query"]
 
 
-async def test_an_update_that_cannot_be_stored_comes_again_but_not_for_ever(bench, telegram):
+async def test_an_update_that_cannot_be_stored_is_tried_again_and_then_its_sender_is_told(bench, telegram):
     async def broken(inbound):
         await bench.store(inbound)
         raise RuntimeError("no")
 
     telegram.say(5, "a")
+    telegram.fail_next(502)
     bench.listen(broken)
     ids = [inbound.id for inbound in await bench.drain()]
-    assert ids == ids[:1] * polling.TRIES_PER_BATCH
+    assert ids == ids[:1] * receiving.MOST_TRIES
+    assert telegram.texts(5) == [receiving.NOT_TAKEN]
 
 
-async def test_bots_edits_service_messages_and_malformed_updates_are_passed_over(bench, telegram):
+async def test_bots_moving_locations_service_messages_and_malformed_updates_are_passed_over(bench, telegram):
     telegram.say(5, "a bot", **{"from": user_of(6) | {"is_bot": True}})
-    telegram.push({"edited_message": {"message_id": 1, "text": "/think high"}})
+    telegram.push({"edited_message": {"message_id": 1, "chat": {"id": 5}, "from": user_of(5), "location": {}}})
     telegram.say(5, "", -100, new_chat_members=[user_of(6)])
     telegram.push({"message": "nonsense"})
     telegram.say(5, "bad", entities=[{"type": "code"}])
     telegram.say(5, "half \ud83d")
     assert [inbound.text for inbound in await bench.drain()] == ["half ?"]
+    assert telegram.texts(5) == [receiving.NOT_TAKEN]
 
 
 async def test_rooms_and_topics(bench, telegram):
@@ -200,7 +204,7 @@ async def test_replies_media_forwards_and_placeholders(bench, telegram):
     telegram.say(5, "hi", -100, **placeholder)
     reply, passage, photo, sticker, forward, anonymous = await bench.drain()
     assert (reply.addressed, reply.quote, passage.addressed, passage.quote) == (True, "one two", False, "two")
-    assert (photo.text, photo.unreadable, sticker.unreadable) == ("a `b`", "a photo", "a sticker")
+    assert (photo.text, photo.unreadable, sticker.unreadable) == ("a `b`", "", "a sticker")
     assert (forward.forwarded, reply.forwarded) == (True, False)
     assert (anonymous.sender.id, reply.sender.id) == ("", "5")
 
@@ -228,6 +232,88 @@ async def test_polling_recovers_and_logs_once(bench, telegram, monkeypatch, capl
     telegram.say(5, "hi")
     assert [inbound.text for inbound in await bench.drain()] == ["hi"]
     assert caplog.text.count(logged) == 1
+    assert bench.adapter.is_hearing
+
+
+async def test_health_is_known_without_waiting_for_a_message(bench):
+    assert not bench.adapter.is_hearing
+    bench.listen()
+    await until(lambda: bench.adapter.is_hearing)
+    bench.listening.cancel()
+    await until(lambda: not bench.adapter.is_hearing)
+
+
+async def test_what_becomes_an_attachment(bench, telegram):
+    file = telegram.file
+    telegram.say(5, "", document=file(b"", file_name="a.png", mime_type="image/png"))
+    telegram.say(5, "", document=file(b"", file_name="a.svg", mime_type="image/svg+xml"))
+    telegram.say(5, "", document=file(b"", file_name="a.pdf"))
+    telegram.say(5, "", voice=file(b""))
+    telegram.say(5, "", audio=file(b"", file_name="a.m4a", mime_type="audio/mp4"))
+    telegram.say(5, "", document=file(b"", mime_type="video/mp4"))
+    telegram.say(5, "", document=file(b"", mime_type="image/gif"), animation={})
+    seen = [
+        inbound.unreadable or (inbound.attachments[0].kind, inbound.attachments[0].mime)
+        for inbound in await bench.drain()
+    ]
+    assert seen == [
+        ("image", "image/png"),
+        ("file", "image/svg+xml"),
+        ("file", "application/pdf"),
+        ("voice", "audio/ogg"),
+        ("voice", "audio/mp4"),
+        "a video",
+        "an animation",
+    ]
+
+
+async def test_a_download_stops_at_the_limit_when_no_size_is_given(bench, telegram):
+    telegram.tells_file_sizes = False
+    for size in (3 << 20, 21 << 20):
+        telegram.say(5, "", document=telegram.file(bytes(size)))
+    large, vast = (inbound.attachments[0] for inbound in await bench.drain())
+    with pytest.raises(Refused, match="larger than 1 MB"):
+        await bench.adapter.download(DIRECT, large, 1 << 20)
+    with pytest.raises(Refused, match="larger than 20 MB"):
+        await bench.adapter.download(DIRECT, vast, 50 << 20)
+    assert len(await bench.adapter.download(DIRECT, large, 3 << 20)) == 3 << 20
+
+
+@pytest.mark.parametrize(
+    ("text", "seam"),
+    [
+        ("a" * 3000, None),
+        ("a" * 4000, "\n"),
+        ("a" * 4096, ""),
+        ("😀" * 2040, "\n"),
+        ("😀" * 2048, ""),
+        ("😀" * 3000, None),
+    ],
+    ids=range(6),
+)
+async def test_only_a_text_near_the_limit_expects_more(bench, telegram, text, seam):
+    telegram.say(5, text)
+    [inbound] = await bench.drain()
+    assert (inbound.text, inbound.more_follows) == (text + (seam or ""), seam is not None)
+
+
+async def test_a_picture_goes_as_a_photo_or_else_as_a_document(bench, telegram):
+    picture = b"\x89PNG\r\n\x1a\n..."
+    await bench.adapter.send_file(TOPIC, "a.png", picture, "1")
+    await bench.adapter.send_file(TOPIC, "b.png", b"no picture", "2")
+    telegram.takes_photos = False
+    await bench.adapter.send_file(TOPIC, "c.png", picture, "3")
+    sent = [("photo" in message.raw, message.raw["message_thread_id"]) for message in telegram.sent[-100]]
+    assert sent == [(True, 12), (False, 12), (False, 12)]
+
+
+async def test_only_typing_names_the_general_topic(bench, telegram):
+    forum = {"id": -100, "type": "supergroup", "is_forum": True}
+    telegram.push({"message": {"message_id": 1, "chat": forum, "from": user_of(5), "text": "hi"}})
+    [inbound] = await bench.drain()
+    await bench.adapter.show_typing(inbound.address)
+    await bench.send("hello", inbound.address)
+    assert (telegram.calls_to("sendChatAction")[0]["message_thread_id"], telegram.texts(-100)) == (1, ["hello"])
 
 
 async def test_a_revoked_token_ends_listening(bench, monkeypatch):
@@ -334,8 +420,18 @@ async def test_a_preview_that_someone_deleted_is_posted_again(bench, telegram):
     assert telegram.texts(-100) == ["a b"]
 
 
+async def test_a_preview_follows_an_upgraded_group_and_touches_no_other_message(bench, telegram):
+    group = Address("telegram", "-500")
+    first = await preview(bench, group, "a")
+    telegram.migrated[-500] = -100500
+    await bench.adapter.retract_preview(group, first)
+    await bench.adapter.retract_preview(group, await preview(bench, group, "a b", "a b c", handle=first))
+    assert [(message.text, message.deleted) for message in telegram.sent[-100500]] == [("a b c", True)]
+    assert [call["chat_id"] for call in telegram.calls_to("deleteMessage")] == [-500, -100500]
+
+
 async def test_limits_pace_groups_more_and_drop_surplus_drafts_and_typing(bench, telegram):
-    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[])
+    adapter = TelegramAdapter(TOKEN, bench.root, rate_limit=True, menu=[], memo=Memo())
     await adapter.connect()
     for _ in range(10):
         await adapter.show_typing(DIRECT)

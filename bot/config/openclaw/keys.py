@@ -20,7 +20,7 @@ LACKING = {
     "": """accessGroups acp approvals attachments auth broadcast browser canvasHost cloudWorkers cron desktop
         diagnostics discovery hooks identity logging mcp memory messages meta nodeHost secrets security skills
         surfaces talk telemetry transcripts tts ui update web wizard worktreeAcceleration worktreeRoot proxy""",
-    "gateway": """allowRealIpFallback cliAgents controlUi customBindHost http mode nodes portals publicOrigin push
+    "gateway": """allowRealIpFallback cliAgents controlUi customBindHost http mode nodes portals push
         reload remote tailscale terminal tls tools trustedProxies""",
     "gateway.auth": "allowTailscale mode password rateLimit trustedProxy",
     "commands": "bash bashForegroundMs config debug mcp native nativeSkills ownerDisplay plugins restart",
@@ -32,8 +32,7 @@ LACKING = {
         proxy reactionNotifications replyToMode responsePrefix retry textChunkLimit threadBindings""",
     f"{CHANNEL}.streaming": "block chunkMode preview progress",
     "channels.telegram": """autoTopicLabel customCommands direct errorPolicy linkPreview network reactionLevel
-        richMessages silentErrorReplies trustedLocalFileRoots webhookCertPath webhookHost webhookPath webhookPort
-        webhookSecret webhookUrl""",
+        richMessages silentErrorReplies trustedLocalFileRoots webhookCertPath""",
     "channels.discord": """ackReactionScope activities activity activityType activityUrl agentComponents allowBots
         applicationId autoPresence botLoopProtection dangerouslyAllowNameMatching dm inboundWorker intents
         maxLinesPerMessage mentionAliases pluralkit presence slashCommand status suppressEmbeds thread ui voice""",
@@ -90,6 +89,7 @@ LACKING = {
 LACKING_VALUES: dict[str, tuple[Any, ...]] = {
     f"{CHANNEL}.streaming.mode": ("block", "progress"),
     "session.groupScope": ("main",),
+    "gateway.bind": ("auto", "custom", "tailnet"),
 }
 
 EMPTY: tuple[Any, ...] = ({}, [])

@@ -1,0 +1,60 @@
+"""The files that messages bring."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from yarl import URL
+
+from adapters.discord.rest import Json, Rest
+from adapters.media import Gone, check_size, describe, fetch
+from bot.core.errors import Refused
+from bot.core.messages import Attachment
+
+CDN = (URL("https://cdn.discordapp.com"), URL("https://media.discordapp.net"))
+PASTE = "message.txt"
+
+
+def attachments_of(message: Json, *, is_quoted: bool = False) -> Iterator[Attachment | None]:
+    """None for each video."""
+    for file in _files(message):
+        ref = " ".join((message["channel_id"], message["id"], file["id"], file["url"]))
+        attachment = describe(ref, file["filename"], file.get("content_type") or "", file.get("size", 0))
+        if attachment and is_quoted:
+            attachment = replace(attachment, is_quoted=True)
+        elif attachment and attachment.name == PASTE:
+            attachment = replace(attachment, kind="paste")
+        yield attachment
+
+
+async def download(rest: Rest, attachment: Attachment, most_bytes: int) -> bytes:
+    check_size(attachment.size, most_bytes)
+    channel, message_id, file_id, url = attachment.ref.split(" ", 3)
+    try:
+        return await fetch(_trusted(url, rest), most_bytes)
+    except Gone as gone:  # its signature may have expired, and the message has a fresh one
+        try:
+            message = await rest.call("GET", f"/channels/{channel}/messages/{message_id}")
+        except Refused:
+            raise gone from None
+        if not (fresh := next((file["url"] for file in _files(message) if file["id"] == file_id), None)):
+            raise
+    return await fetch(_trusted(fresh, rest), most_bytes)
+
+
+def _files(message: Json) -> Iterator[Json]:
+    for holder in (message, *(snapshot["message"] for snapshot in message.get("message_snapshots") or ())):
+        yield from holder.get("attachments", ())
+
+
+def _trusted(address: str, rest: Rest) -> URL:
+    try:
+        url = URL(address, encoded=True)  # the signature covers it as it is
+        if _server(url) in map(_server, (*CDN, URL(rest.api_root))):
+            return url
+    except ValueError:
+        pass
+    raise Refused("The file is not on Discord's servers, so I did not download it.")
+
+
+def _server(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
