@@ -12,7 +12,7 @@ from bot.agent.compaction import compact
 from bot.agent.context import Context, input_budget
 from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
-from bot.core.events import AgentEvent, Notice, ReasoningDelta, Restart, Spent, TextDelta
+from bot.core.events import AgentEvent, Notice, PicturesRefused, ReasoningDelta, Restart, Spent, TextDelta
 from bot.core.models import Catalog, Completion, Fault, Model, ModelCall, ModelError
 from bot.core.runs import Run
 from bot.core.transcript import Message
@@ -89,6 +89,8 @@ class Caller:
             elif error.fault is Fault.CONTEXT and not shrunk and self._context.can_shrink:
                 shrunk = True
                 route.budget = min(route.budget, self._context.size) * 2 // 3
+            elif error.fault is Fault.PICTURE and self._context.hide_pictures():
+                yield PicturesRefused(f"{error} This message is sent again without pictures.")
             elif error.fault is Fault.REPLAY and not route.without_replay:
                 route.without_replay = True
             elif error.fault is Fault.PARAMETER and not route.without_options:
@@ -102,6 +104,8 @@ class Caller:
                 self._tried.add(fallback.ref)
                 level = fallback.profile.label(self._route.thinking)
                 yield Notice(f"{error} Switched to {fallback.ref} (thinking {level}) for this message.")
+                if not fallback.has_vision and self._context.hide_pictures():
+                    yield Notice(f"{fallback.ref} cannot see pictures, so it answers without them.")
             else:
                 raise error
 

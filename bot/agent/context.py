@@ -10,8 +10,10 @@ from bot.core.transcript import Exchange, Message, ToolCall
 
 BYTES_PER_TOKEN = 3  # prose has about four; code, numbers and other scripts have fewer
 TOKENS_PER_MESSAGE = 4
+TOKENS_PER_PICTURE = 2000  # providers count from a few hundred to several thousand
 MOST_TOOL_OUTPUT_CHARS = 50_000
 UNKNOWN_OUTCOME = "This call was interrupted. Its outcome is unknown: it may or may not have taken effect."
+HIDDEN_PICTURES = "\n\n[The pictures could not be passed on to you, and the sender was told.]"
 REMOVED_OUTPUT = "[This output was removed to fit the context window.]"
 
 _encode = msgspec.json.Encoder(enc_hook=dict).encode  # a schema may be any Mapping
@@ -66,10 +68,14 @@ def sendable(exchange: Exchange) -> Exchange:
 def _size(messages: Iterable[Message]) -> int:
     size = 0
     for message in messages:
-        size += TOKENS_PER_MESSAGE + count_tokens(message.text)
+        size += TOKENS_PER_MESSAGE + count_tokens(message.text) + TOKENS_PER_PICTURE * len(message.attachments)
         if message.calls or message.replay is not None:
             size += count_tokens(message.reasoning) + sum(count_tokens(call.arguments) for call in message.calls)
     return size
+
+
+def _without_pictures(message: Message) -> Message:
+    return replace(message, text=message.text + HIDDEN_PICTURES, attachments=())
 
 
 class Context:
@@ -116,6 +122,17 @@ class Context:
         """Leaves them out of this run's requests. They keep their places, which a later compaction counts."""
         self.history[:count] = [[] for _ in range(count)]
         self._sizes[:count] = [0] * count
+
+    def hide_pictures(self) -> bool:
+        """Leaves them out of this run's requests. False if there are none."""
+        found = False
+        for at, exchange in enumerate(self.history):
+            if exchange and exchange[0].attachments:
+                self.history[at], found = [_without_pictures(exchange[0]), *exchange[1:]], True
+                self._sizes[at] = _size(self.history[at])
+        if self.current and self.current[0].attachments:
+            self.current[0], found = _without_pictures(self.current[0]), True
+        return found
 
     def shorten_outputs(self, budget: int) -> None:
         """Gives up this turn's tool outputs, oldest first. The newest step's are clipped, since none was seen yet."""

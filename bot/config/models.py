@@ -50,6 +50,7 @@ class ProviderModel(Section):
     id: str
     name: str | None = None
     reasoning: bool | None = None
+    input: tuple[Literal["text", "image", "audio", "video"], ...] | None = None
     context_window: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
     cost: Cost | None = None

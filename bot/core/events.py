@@ -82,6 +82,11 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class PicturesRefused(Notice):
+    """The provider would not take the pictures in view, and would refuse a later request that held them."""
+
+
+@dataclass(frozen=True, slots=True)
 class Trace:
     """A line from a plugin."""
 

@@ -20,6 +20,7 @@ class Model:
     runtime: str = "embedded"  # or "claude-cli", "codex"
     has_fast_mode: bool = False
     fast_mode_note: str = ""  # a sentence for the confirmation, such as a higher price
+    has_vision: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,7 @@ class Fault(Enum):
     CONTEXT = auto()  # the request is too long
     PARAMETER = auto()  # an optional field was refused
     REPLAY = auto()  # stored reasoning was refused
+    PICTURE = auto()  # a picture was refused
     REFUSED = auto()  # anything else that a retry would not cure
 
 

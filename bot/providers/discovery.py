@@ -49,6 +49,8 @@ async def ask_ollama(session: aiohttp.ClientSession, wanted: Wanted, notes: list
     if shown.capabilities is not None:
         if entry.reasoning is None:
             learnt["reasoning"] = "thinking" in shown.capabilities
+        if entry.input is None:
+            learnt["input"] = ("text", "image") if "vision" in shown.capabilities else ("text",)
         if "supports_tools" not in entry.compat.model_fields_set:
             learnt["compat"] = entry.compat.model_copy(update={"supports_tools": "tools" in shown.capabilities})
     return replace(wanted, entry=entry.model_copy(update=learnt))

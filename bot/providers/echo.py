@@ -8,7 +8,7 @@ import msgspec
 from bot.core.events import ReasoningDelta, TextDelta, Usage
 from bot.core.models import Completion, ModelCall, ModelEvent
 from bot.core.transcript import Message, ToolCall
-from bot.providers.wire.history import new_call_id
+from bot.providers.wire.history import new_call_id, picture_type
 
 READ = re.compile(r"^read +(\S.*)", re.IGNORECASE | re.MULTILINE)
 INTRODUCTION = (
@@ -35,6 +35,8 @@ async def echo(call: ModelCall) -> AsyncGenerator[ModelEvent, None]:
     else:
         plan = "show what I received"
         text = f"{INTRODUCTION}\n\nAt thinking level {call.thinking}, I received:\n{_fenced(last.text)}"
+        for picture in (attachment.picture for attachment in last.attachments if attachment.picture):
+            text += f"\n\nWith it came a picture: {picture_type(picture)}, {len(picture):,} bytes."
     reasoning = "" if call.thinking == "off" else f"My thinking level is {call.thinking}, and I will {plan}."
     if reasoning:
         yield ReasoningDelta(reasoning)

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from bot.core.models import Fault, ModelError
+from bot.core.models import Fault, ModelCall, ModelError
 from bot.core.redaction import Redactor
 from bot.providers.routes import Route
 
@@ -34,6 +34,7 @@ PARAMETER = re.compile(
     r"|chat_template_kwargs|(?:unknown|unsupported|unrecognized|unexpected|invalid|extra) (?:request )?"
     r"(?:param|argument|field|keyword|inputs)"
 )
+PICTURE = re.compile(r"image|\bvision|multi.?modal|inline.?data|media.type")
 NO_TOOLS = re.compile(r"not support tool|tool.{0,20}not supported|enable-auto-tool-choice")
 # Errors inside a stream have a name but no status.
 STREAM_STATUSES = (
@@ -58,9 +59,11 @@ class Declined(Exception):
     """The provider's filter withheld the reply."""
 
 
-def refusal(route: Route, status: int, body: bytes, headers: Mapping[str, str]) -> ModelError:
+def refusal(route: Route, call: ModelCall, status: int, body: bytes, headers: Mapping[str, str]) -> ModelError:
     endpoint, text = route.endpoint, body.decode(errors="replace")
     fault = _classify(status, text.lower())
+    if any(message.attachments for message in call.messages) and _blames_picture(fault, status, text.lower()):
+        fault = Fault.PICTURE
     key_fix = f"check {endpoint.key_source}" + ("" if endpoint.key else ", which is not set")
     if endpoint.signs:
         key_fix = "check the AWS credentials and their access to this model"
@@ -71,6 +74,7 @@ def refusal(route: Route, status: int, body: bytes, headers: Mapping[str, str]) 
         Fault.REPLAY: ("refused its earlier reasoning", "start over with /new"),
         Fault.PARAMETER: ("refused a setting", "try another /think level, or correct the model's configuration"),
         Fault.TRANSIENT: ("is rate limited" if status == 429 else "failed", "try again in a moment"),
+        Fault.PICTURE: ("refused a picture", "send it in another form, or choose another /model"),
         Fault.REFUSED: ("refused the request", "reword it, or start over with /new"),
     }[fault]
     if fault is Fault.REFUSED and (status in (404, 405) or status < 400):
@@ -95,6 +99,13 @@ def _classify(status: int, text: str) -> Fault:
     if status in (400, 404, 422) and REPLAY.search(text):
         return Fault.REPLAY
     return Fault.PARAMETER if status in (400, 422) and PARAMETER.search(text) else Fault.REFUSED
+
+
+def _blames_picture(fault: Fault, status: int, text: str) -> bool:
+    """Some servers do not say what they refused, and local ones answer 500 for a model that cannot see."""
+    if status == 413 or (fault is Fault.REFUSED and status in (400, 415, 422)):
+        return True
+    return status in (400, 404, 422, 500) and fault not in (Fault.AUTH, Fault.BILLING) and bool(PICTURE.search(text))
 
 
 def _quote(text: str, route: Route) -> str:

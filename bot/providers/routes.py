@@ -6,6 +6,7 @@ from bot.config.models import Compat, ModelParams, ProviderModel
 from bot.core.models import Model, ModelCall
 from bot.providers.endpoints import Endpoint
 from bot.providers.prices import Price, configured_price, list_price
+from bot.providers.profiles.vision import sees_pictures
 from bot.providers.traits import BEDROCK, MESSAGES, FastMode, Json, Traits
 
 ANSWER_TOKENS = 16_000
@@ -54,6 +55,7 @@ def build_route(
         runtime,
         has_fast_mode=traits.fast is not None,
         fast_mode_note=fast.note,
+        has_vision=runtime == "embedded" and _has_vision(entry, traits),
     )
     return Route(
         model,
@@ -67,6 +69,12 @@ def build_route(
         max_tokens,
         frozenset(f"{endpoint.name}/{twin}" for twin in (entry.id, *traits.twins)),
     )
+
+
+def _has_vision(entry: ProviderModel, traits: Traits) -> bool:
+    if entry.input is not None:
+        return "image" in entry.input
+    return sees_pictures(entry.id) if traits.vision is None else traits.vision
 
 
 def _max_tokens(level: str, entry: ProviderModel, traits: Traits, api: str, window: int) -> int | None:

@@ -73,6 +73,7 @@ class Traits:
     max_tokens_field: str = "max_tokens"
     wire_id: str = ""  # when the API knows it by another id
     twins: tuple[str, ...] = ()  # other ids of the same model, whose reasoning it accepts
+    vision: bool | None = None  # None leaves it to the model's id
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,7 +86,8 @@ class Transport:
             response = await self._post(target, route, call, idle)
             async with response:
                 if response.status != 200:
-                    raise refusal(route, response.status, await _start_of(response), response.headers)
+                    said = await start_of(response, MAX_ERROR_BYTES)
+                    raise refusal(route, call, response.status, said, response.headers)
                 size, first = 0, b""
                 while not reader.ended and (chunk := await _next_chunk(response, reader)):
                     size, first = size + len(chunk), first or chunk
@@ -106,7 +107,7 @@ class Transport:
                     await _await_close(response)
             completion = reader.completion()
         except (aiohttp.ClientError, TimeoutError, StreamFailure, Declined, ValueError, RecursionError) as error:
-            raise _explained(error, route, idle) from None
+            raise _explained(error, route, call, idle) from None
         yield completion
 
     async def _post(self, target: _Target, route: Route, call: ModelCall, idle: float) -> aiohttp.ClientResponse:
@@ -150,9 +151,9 @@ async def _await_close(response: aiohttp.ClientResponse) -> None:
             await response.content.wait_eof()
 
 
-async def _start_of(response: aiohttp.ClientResponse) -> bytes:
+async def start_of(response: aiohttp.ClientResponse, size: int) -> bytes:
     try:
-        return await response.content.readexactly(MAX_ERROR_BYTES)
+        return await response.content.readexactly(size)
     except asyncio.IncompleteReadError as short:
         return short.partial
 
@@ -169,12 +170,12 @@ def _incomplete(route: Route, response: aiohttp.ClientResponse, reader: Reader, 
     return aiohttp.ClientPayloadError()
 
 
-def _explained(error: Exception, route: Route, idle: float) -> ModelError:
+def _explained(error: Exception, route: Route, call: ModelCall, idle: float) -> ModelError:
     ref, endpoint = route.model.ref, route.endpoint
     address = URL(endpoint.base_url).host_port_subcomponent
     match error:
         case StreamFailure():
-            return refusal(route, error.status, error.body, {})
+            return refusal(route, call, error.status, error.body, {})
         case Declined():
             return ModelError(Fault.REFUSED, f"{ref} declined to answer ({error}); reword it, or start over with /new.")
         case aiohttp.ClientSSLError():

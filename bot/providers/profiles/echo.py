@@ -4,4 +4,4 @@ from bot.providers.traits import BASE, ModelFacts, Traits, offer
 
 
 def traits(facts: ModelFacts) -> Traits:
-    return Traits(offer(BASE, "medium"))
+    return Traits(offer(BASE, "medium"), vision=True)

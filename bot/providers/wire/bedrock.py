@@ -13,7 +13,7 @@ from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
 from bot.providers.wire.frames import FrameSplitter
-from bot.providers.wire.history import add_turn, history, offered_tools, parse_arguments
+from bot.providers.wire.history import add_turn, history, offered_tools, parse_arguments, pictures
 from bot.providers.wire.reading import Camel, GrowingCall, JsonReader, Wire
 from bot.providers.wire.replay import CALL, restore
 
@@ -54,6 +54,9 @@ def _blocks(message: Message) -> list[Json]:
     if message.role == "tool":
         result = {"toolUseId": message.call_id, "content": [{"text": message.text}]}
         return [{"toolResult": {**result, "status": "error"} if message.failed else result}]
+    if message.attachments:
+        images = ({"format": kind.partition("/")[2], "source": {"bytes": data}} for kind, data in pictures(message))
+        return [*({"image": image} for image in images), {"text": message.text}]
     calls = [
         {"toolUse": {"toolUseId": tool.id, "name": tool.name, "input": parse_arguments(tool.arguments)}}
         for tool in message.calls

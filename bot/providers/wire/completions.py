@@ -9,7 +9,7 @@ from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
-from bot.providers.wire.history import describe_tool, history, offered_tools
+from bot.providers.wire.history import describe_tool, history, offered_tools, pictures
 from bot.providers.wire.reading import EventReader, GrowingCall, Wire, arguments_text
 
 
@@ -25,6 +25,10 @@ def request(route: Route, call: ModelCall) -> Json:
             messages.append({"role": "tool", "tool_call_id": message.call_id, "content": message.text})
         elif message.role == "assistant":
             messages.append(_assistant(message, thinks, needs_reasoning))
+        elif message.attachments:
+            urls = (f"data:{kind};base64,{data}" for kind, data in pictures(message))
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            messages.append({"role": "user", "content": [*images, {"type": "text", "text": message.text}]})
         else:
             messages.append({"role": "user", "content": message.text})
     body: Json = {"model": route.wire_id, "messages": messages, "stream": True}

@@ -11,7 +11,15 @@ from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
-from bot.providers.wire.history import add_turn, describe_tool, history, new_call_id, offered_tools, parse_arguments
+from bot.providers.wire.history import (
+    add_turn,
+    describe_tool,
+    history,
+    new_call_id,
+    offered_tools,
+    parse_arguments,
+    pictures,
+)
 from bot.providers.wire.reading import Camel, EventReader, GrowingCall, Wire
 from bot.providers.wire.replay import CALL, restore
 
@@ -29,9 +37,9 @@ def request(route: Route, call: ModelCall) -> Json:
             result = {"response": {"error" if message.failed else "output": message.text}}
             add_turn(turns, "user", [{"functionResponse": called.get(message.call_id, {}) | result}], "parts")
         elif turns and "functionResponse" in turns[-1]["parts"][-1]:  # a turn of results may hold nothing else
-            turns.append({"role": "user", "parts": [{"text": message.text}]})
+            turns.append({"role": "user", "parts": _user_parts(message)})
         else:
-            add_turn(turns, "user", [{"text": message.text}], "parts")
+            add_turn(turns, "user", _user_parts(message), "parts")
     body: Json = {"contents": turns} | route.options(call)
     if call.system:
         body["systemInstruction"] = {"parts": [{"text": call.system}]}
@@ -40,6 +48,13 @@ def request(route: Route, call: ModelCall) -> Json:
     if limit := route.max_tokens[call.thinking]:
         body["generationConfig"] = body.get("generationConfig", {}) | {"maxOutputTokens": limit}
     return body
+
+
+def _user_parts(message: Message) -> list[Json]:
+    if not message.attachments:
+        return [{"text": message.text}]
+    images = ({"inlineData": {"mimeType": kind, "data": data}} for kind, data in pictures(message))
+    return [*images, {"text": message.text}]
 
 
 def _model_parts(message: Message, called: dict[str, Json], *, signs: bool) -> list[Json]:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from base64 import b64encode
 from dataclasses import replace
 
 import msgspec
@@ -20,6 +21,15 @@ _decode_object = msgspec.json.Decoder(Json).decode
 
 def new_call_id() -> str:
     return f"call_{secrets.token_hex(12)}"
+
+
+def picture_type(picture: bytes) -> str:
+    return "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+
+
+def pictures(message: Message) -> list[tuple[str, str]]:
+    """The media type and the base64 of each picture that goes with a message."""
+    return [(picture_type(one.picture), b64encode(one.picture).decode()) for one in message.attachments if one.picture]
 
 
 def _object(arguments: str) -> Json | None:

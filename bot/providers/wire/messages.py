@@ -10,7 +10,7 @@ from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
-from bot.providers.wire.history import add_turn, describe_tool, history, offered_tools, parse_arguments
+from bot.providers.wire.history import add_turn, describe_tool, history, offered_tools, parse_arguments, pictures
 from bot.providers.wire.reading import EventReader, GrowingCall, Wire, arguments_text
 from bot.providers.wire.replay import CALL, restore
 
@@ -38,6 +38,9 @@ def _blocks(message: Message) -> list[Json]:
     if message.role == "tool":
         result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
         return [{**result, "is_error": True} if message.failed else result]
+    if message.attachments:
+        sources = ({"type": "base64", "media_type": kind, "data": data} for kind, data in pictures(message))
+        return [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": message.text}]
     calls = [
         {"type": "tool_use", "id": tool.id, "name": tool.name, "input": parse_arguments(tool.arguments)}
         for tool in message.calls

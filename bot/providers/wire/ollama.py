@@ -8,7 +8,7 @@ from bot.core.models import ModelCall
 from bot.providers.failures import StreamFailure
 from bot.providers.routes import Route
 from bot.providers.traits import Json
-from bot.providers.wire.history import describe_tool, history, offered_tools, parse_arguments
+from bot.providers.wire.history import describe_tool, history, offered_tools, parse_arguments, pictures
 from bot.providers.wire.reading import GrowingCall, LineReader, Wire
 
 
@@ -19,6 +19,8 @@ def request(route: Route, call: ModelCall) -> Json:
         sent: Json = {"role": message.role, "content": message.text}
         if message.role == "tool":
             sent["tool_name"] = names.get(message.call_id, "")
+        if message.attachments:
+            sent["images"] = [data for _, data in pictures(message)]
         if message.reasoning:
             sent["thinking"] = message.reasoning
         if message.calls:

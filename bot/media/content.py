@@ -1,0 +1,28 @@
+"""What an attachment turns out to hold."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.core.messages import Attachment
+
+MOST_CHARS = 500_000  # of one file's text, whatever the model's window
+LONGEST_NAME = 80
+_NO_MARKUP = str.maketrans('"<>[]', "'()()")
+
+
+class Unreadable(Exception):
+    """The message is one sentence for the chat."""
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    kind: Literal["image", "voice", "file", "paste"]
+    text: str = ""
+    is_cut: bool = False  # the file has more text
+    picture: bytes = b""  # JPEG or PNG
+
+
+def name_of(attachment: Attachment) -> str:
+    """One short line that cannot close the marks around it."""
+    name = " ".join(attachment.name.translate(_NO_MARKUP).split())[:LONGEST_NAME]
+    return name or {"image": "picture", "voice": "voice note"}.get(attachment.kind, "file")

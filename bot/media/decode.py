@@ -1,0 +1,97 @@
+"""The child process that opens a picture or a PDF. It reads the file from stdin and writes the result to stdout."""
+
+import io
+import os
+import resource
+import sys
+import time
+from contextlib import suppress
+from enum import IntEnum
+
+MOST_MEMORY = 768 << 20
+MOST_SECONDS = 20
+PAGE_SECONDS = 10  # no page is begun after this, so a long PDF gives its start instead of nothing
+MOST_PIXELS = 50_000_000
+# Every provider takes JPEG and PNG of this size, and a request's worth of them.
+LONGEST_SIDE, MOST_PICTURE_BYTES = 2000, 1_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+
+
+class Exit(IntEnum):
+    WHOLE = 0
+    CUT = 10
+    DAMAGED = 11
+    LOCKED = 12
+    TOO_BIG = 13
+    NO_TEXT = 14
+
+
+def picture(data: bytes) -> tuple[Exit, bytes]:
+    from PIL import ExifTags, Image, ImageOps
+
+    Image.MAX_IMAGE_PIXELS = None  # checked below, once a JPEG has been told to decode at a smaller scale
+    image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+    source, scale = image.format, LONGEST_SIDE / max(image.size)
+    image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale))))
+    if image.width * image.height > MOST_PIXELS:
+        return Exit.TOO_BIG, b""
+    image.load()
+    is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    if source in ("JPEG", "PNG") and is_upright and scale >= 1 and len(data) <= MOST_PICTURE_BYTES:
+        return Exit.WHOLE, data
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    image = ImageOps.exif_transpose(image)
+    if mode == "RGBA":
+        image = Image.alpha_composite(Image.new(mode, image.size, "white"), image).convert("RGB")
+    while True:
+        image.save(encoded := io.BytesIO(), "JPEG", quality=85)
+        if encoded.tell() <= MOST_PICTURE_BYTES:
+            return Exit.WHOLE, encoded.getvalue()
+        image.thumbnail((max(image.size) * 3 // 4,) * 2)
+
+
+def pdf(data: bytes, most_chars: int) -> tuple[Exit, bytes]:
+    import pypdfium2
+    from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+
+    try:
+        document = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        return Exit.LOCKED if error.err_code in (FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY) else Exit.DAMAGED, b""
+    pages, size, deadline, outcome = [], 0, time.monotonic() + PAGE_SECONDS, Exit.WHOLE
+    for number in range(len(document)):
+        if size > most_chars or time.monotonic() > deadline:
+            outcome = Exit.CUT
+            break
+        page = document[number]
+        if text := page.get_textpage().get_text_bounded().replace("\r\n", "\n").strip():
+            pages.append(f"[Page {number + 1}]\n{text[:most_chars]}")
+            size += len(text)
+        page.close()
+    return outcome if pages else Exit.NO_TEXT, "\n\n".join(pages).encode(errors="replace")
+
+
+def main(kind: str, most_chars: str) -> Exit:
+    os.nice(10)
+    # The limit on CPU time also ends a child whose parent was killed.
+    limits = {resource.RLIMIT_AS: MOST_MEMORY, resource.RLIMIT_CPU: MOST_SECONDS, resource.RLIMIT_CORE: 0}
+    for limit, value in limits.items():
+        with suppress(ValueError, OSError):  # it is lower already, or macOS refuses it
+            resource.setrlimit(limit, (value, value))
+    data = sys.stdin.buffer.read()
+    try:
+        outcome, result = pdf(data, int(most_chars)) if kind == "pdf" else picture(data)
+    except MemoryError:
+        return Exit.TOO_BIG
+    except ImportError:
+        raise
+    except Exception:  # noqa: BLE001  # decoders raise errors of many types for a bad file
+        return Exit.DAMAGED
+    sys.stdout.buffer.write(result)
+    return outcome
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

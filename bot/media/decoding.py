@@ -1,0 +1,60 @@
+"""Has pictures and PDFs opened in child processes, where a hostile file can hurt no other chat."""
+
+import asyncio
+import logging
+import os
+import sys
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+
+from bot.media import decode
+from bot.media.content import MOST_CHARS, Content, Unreadable
+from bot.media.decode import Exit
+
+log = logging.getLogger(__name__)
+
+CHILDREN = 2  # for pictures, and as many for PDFs: a slow PDF keeps no photo waiting
+INHERITED = ("HOME", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._places = {kind: asyncio.Semaphore(CHILDREN) for kind in ("picture", "pdf")}
+
+    async def picture(self, data: bytes, name: str) -> Content:
+        outcome, picture = await self._run("picture", data, name)
+        if outcome == Exit.DAMAGED:
+            raise Unreadable(f'I cannot open "{name}": it is damaged, or in a format that I lack; send a JPEG or PNG.')
+        return Content("image", picture=picture)
+
+    async def pdf(self, data: bytes, name: str) -> Content:
+        outcome, text = await self._run("pdf", data, name)
+        if outcome == Exit.DAMAGED:
+            raise Unreadable(f'I cannot open "{name}" because it is damaged; export it again as a PDF.')
+        if outcome == Exit.LOCKED:
+            raise Unreadable(f'"{name}" is encrypted, so send a copy without a password.')
+        if outcome == Exit.NO_TEXT:
+            raise Unreadable(f'"{name}" has no text and may be a scan, so send its pages as pictures.')
+        return Content("file", text.decode(), is_cut=outcome == Exit.CUT)
+
+    async def _run(self, kind: str, data: bytes, name: str) -> tuple[int, bytes]:
+        argv = (sys.executable, "-P", decode.__file__, kind, str(MOST_CHARS))
+        env = {variable: os.environ[variable] for variable in INHERITED if variable in os.environ}
+        async with self._places[kind]:
+            child = await asyncio.create_subprocess_exec(*argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env)
+            try:
+                async with asyncio.timeout(decode.MOST_SECONDS):
+                    output, errors = await child.communicate(data)
+            except TimeoutError:
+                raise Unreadable(f'"{name}" took too long to open, so send a smaller or simpler file.') from None
+            finally:
+                with suppress(ProcessLookupError):
+                    child.kill()
+                outcome = await child.wait()
+        # A native decoder that runs out of memory ends by a signal.
+        if outcome == Exit.TOO_BIG or outcome < 0:
+            raise Unreadable(f'"{name}" is too large once it is unpacked, so send a smaller or simpler file.')
+        if outcome not in tuple(Exit):
+            log.error("The %s decoder failed: %s", kind, errors.decode(errors="replace")[-1000:])
+            raise Unreadable(f'I could not open "{name}", and Mullbot\'s log has the details.')
+        return outcome, output

@@ -1,0 +1,125 @@
+"""Downloads one attachment, tells from its bytes what it is, and reads it."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from bot.core.errors import PlatformError
+from bot.core.messages import Attachment
+from bot.core.redaction import Redactor
+from bot.core.runs import Run
+from bot.media.content import MOST_CHARS, Content, Unreadable, name_of
+from bot.media.decoding import Decoder
+from bot.media.voice import VoiceModel
+
+MOST_BYTES = 20 << 20
+MOST_BYTES_IN_FLIGHT = 100 << 20
+DOWNLOAD_SECONDS = 120
+LONGEST_CHARACTER = 4  # bytes
+
+PICTURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftyp(?:avi|hei|mif)", re.DOTALL
+)
+PDF = re.compile(rb"\s{0,1000}%PDF-")
+AUDIO = re.compile(
+    rb"(?P<ogg>OggS\0)|(?P<mp3>ID3[\2-\4]|\xff[\xfb\xf3\xf2])|(?P<wav>RIFF....WAVE)|(?P<flac>fLaC[\0\x80])"
+    rb"|(?P<m4a>....ftyp)|(?P<webm>\x1aE\xdf\xa3)",
+    re.DOTALL,
+)
+VIDEO_TOO = ("m4a", "webm")  # these count as speech only on the platform's word
+
+
+class Reader:
+    """One for the process, whose limits its runs share."""
+
+    def __init__(self, voice_models: Sequence[VoiceModel], redact: Redactor) -> None:
+        self._voice_models, self._redact, self._decoder = voice_models, redact, Decoder()
+        self._in_flight, self._freed = 0, asyncio.Event()
+
+    async def read(self, run: Run, attachment: Attachment) -> Content:
+        """Raises Unreadable, before the download if the cause is known by then."""
+        name = name_of(attachment)
+        if attachment.size > MOST_BYTES:
+            raise Unreadable(f'"{name}" is too large: I take files of up to {MOST_BYTES >> 20} MB.')
+        if _claims_picture(attachment):
+            check_vision(run)
+        elif attachment.kind == "voice":
+            self._check_hearing()
+        async with self._room_for(attachment.size or MOST_BYTES):
+            content = await self._open(run, attachment, await _download(run, attachment))
+        if content.picture:
+            return content
+        if content.is_cut or len(content.text) > MOST_CHARS:
+            return replace(content, text=self._redact.unfinished(content.text[:MOST_CHARS]), is_cut=True)
+        return replace(content, text=self._redact(content.text))
+
+    async def _open(self, run: Run, attachment: Attachment, data: bytes) -> Content:
+        name, sound = name_of(attachment), AUDIO.match(data)
+        suffix = sound.lastgroup if sound else None
+        if not data:
+            raise Unreadable(f'"{name}" is empty.')
+        if PDF.match(data):
+            return await self._decoder.pdf(data, name)
+        if PICTURE.match(data) or _claims_picture(attachment):
+            check_vision(run)
+            return await self._decoder.picture(data, name)
+        if attachment.kind == "voice" or (sound and (suffix not in VIDEO_TOO or attachment.mime.startswith("audio/"))):
+            from bot.media.transcription import transcribe
+
+            self._check_hearing()
+            return await transcribe(self._voice_models, data, suffix or "ogg")
+        if name.lower().endswith(".pdf"):
+            return await self._decoder.pdf(data, name)
+        return _text(attachment, data)
+
+    def _check_hearing(self) -> None:
+        if not self._voice_models:
+            raise Unreadable(
+                "I cannot listen to voice notes until an admin adds a transcription model to tools.media.models, "
+                'such as { provider: "openai", model: "gpt-4o-transcribe" }.'
+            )
+
+    @asynccontextmanager
+    async def _room_for(self, size: int) -> AsyncIterator[None]:
+        """A small file goes ahead of a large one that has to wait."""
+        while self._in_flight + size > MOST_BYTES_IN_FLIGHT:
+            self._freed.clear()
+            await self._freed.wait()
+        self._in_flight += size
+        try:
+            yield
+        finally:
+            self._in_flight -= size
+            self._freed.set()
+
+
+def check_vision(run: Run) -> None:
+    if not run.model.has_vision:
+        raise Unreadable(f"{run.model.ref} cannot see pictures, so choose a /model that can and send /retry.")
+
+
+def _claims_picture(attachment: Attachment) -> bool:
+    return attachment.kind == "image" and "svg" not in attachment.mime
+
+
+async def _download(run: Run, attachment: Attachment) -> bytes:
+    name = name_of(attachment)
+    try:
+        async with asyncio.timeout(DOWNLOAD_SECONDS):
+            return await run.host.download(attachment, MOST_BYTES)
+    except PlatformError as error:
+        raise Unreadable(f'I could not download "{name}": {str(error).rstrip(".")}.') from None
+    except TimeoutError:
+        raise Unreadable(f'"{name}" took too long to download, so send it again.') from None
+
+
+def _text(attachment: Attachment, data: bytes) -> Content:
+    name, start = name_of(attachment), data[: MOST_CHARS * LONGEST_CHARACTER]
+    text = start.decode("utf-8-sig", errors="replace")
+    if "\0" in text or text.count("\N{REPLACEMENT CHARACTER}") * 10 > len(text):
+        raise Unreadable(f'I cannot read "{name}": I take pictures, PDFs, voice notes and text in UTF-8.')
+    if not text.strip():
+        raise Unreadable(f'"{name}" is empty.')
+    return Content("paste" if attachment.kind == "paste" else "file", text, is_cut=len(start) < len(data))

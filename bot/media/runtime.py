@@ -1,0 +1,33 @@
+"""Stands between the pipeline and the agent, and steps in only for a conversation that has attachments."""
+
+from collections.abc import AsyncGenerator, Callable
+from typing import TYPE_CHECKING
+
+from bot.config.schema import Setup
+from bot.core.events import AgentEvent
+from bot.core.redaction import Redactor
+from bot.core.runs import Run, Runtime
+from bot.core.store import Store
+from bot.media.voice import voice_models
+from bot.plugins.registry import Plugins
+
+if TYPE_CHECKING:
+    from bot.media.reading import Reader
+
+
+class WithMedia:
+    def __init__(
+        self, agent: Runtime, setup: Setup, plugins: Plugins, store: Store, redact: Redactor, say: Callable[[str], None]
+    ) -> None:
+        self._agent, self._store, self._redact = agent, store, redact
+        self._voice_models = voice_models(setup, plugins.providers, say)
+        self._reader: Reader | None = None
+
+    def run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:
+        if not (run.turn.attachments or any(exchange and exchange[0].attachments for exchange in run.history)):
+            return self._agent.run(run)
+        from bot.media.reading import Reader
+        from bot.media.showing import Showing
+
+        self._reader = self._reader or Reader(self._voice_models, self._redact)
+        return Showing(run, self._reader, self._store).events(self._agent)

@@ -1,0 +1,161 @@
+"""One run of a conversation that has attachments: reads the new ones, and brings the recent ones back."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+import msgspec
+
+from bot.core.errors import RunFailed
+from bot.core.events import AgentEvent, Checkpoint, Notice, PicturesRefused, Recorded
+from bot.core.messages import Attachment
+from bot.core.runs import Run, Runtime
+from bot.core.store import Store
+from bot.core.transcript import Message
+from bot.media.content import Content, Unreadable, name_of
+from bot.media.reading import Reader, check_vision
+from bot.media.view import FILE_FOLLOW_UPS, file_block, fitted, follow_ups, followed_by, shown, shown_history
+
+MOST_ATTACHMENTS = 10  # of one message
+MOST_PICTURES = 12  # of one request
+AT_ONCE = 4
+COPY_SECONDS = 3600
+SHORT_FILE_CHARS = 8000  # no longer than a message or two, so it stays in the transcript like one
+GIVEN_UP = b""  # in place of a copy: follow-up questions do without it
+VOICE_NOTE = "[Transcript of a voice note]\n"
+
+
+class Showing:
+    def __init__(self, run: Run, reader: Reader, store: Store) -> None:
+        self._run, self._reader, self._store = run, reader, store
+        self._places = asyncio.Semaphore(AT_ONCE)
+        self._copies: dict[str, Content] = {}  # what is in view, by `stored_as`
+        self._notices: list[str] = []
+
+    async def events(self, agent: Runtime) -> AsyncGenerator[AgentEvent, None]:
+        run, turn = self._run, self._run.turn
+        unrecorded: Message | None = None
+        if run.progress:
+            await self._recall(run.progress[0].attachments)
+            run = replace(run, progress=[shown(run.progress[0], self._copies, run.model), *run.progress[1:]])
+        elif turn.attachments:
+            prompt, attachments = await self._take_in()
+            notice = "\n".join(dict.fromkeys(self._notices))
+            if not (prompt.strip() or self._copies or any(attachment.text for attachment in attachments)):
+                # /retry finds this exchange, and no model is ever sent it.
+                yield Recorded(Message("user", "", attachments=attachments))
+                yield Recorded(Message("assistant", "", failed=True))
+                raise RunFailed(notice)
+            unrecorded = replace(turn, prompt=prompt, attachments=attachments).message
+            seen = shown(Message("user", prompt, attachments=attachments), self._copies, run.model)
+            run = replace(run, turn=replace(turn, prompt=seen.text, attachments=seen.attachments))
+        await self._recall_history()
+        run = replace(run, history=shown_history(run.history, self._copies, run.model))
+        async with aclosing(agent.run(run)) as events:
+            async for event in events:
+                if unrecorded and isinstance(event, Recorded):
+                    yield Recorded(replace(event.message, text=unrecorded.text, attachments=unrecorded.attachments))
+                    unrecorded = None
+                    if notice:
+                        yield Notice(notice)
+                        yield Checkpoint()
+                    continue
+                if isinstance(event, PicturesRefused):
+                    for name in (name for name, content in self._copies.items() if content.picture):
+                        await self._store.put(name, GIVEN_UP, COPY_SECONDS)
+                yield event
+
+    async def _take_in(self) -> tuple[str, tuple[Attachment, ...]]:
+        """The prompt and the attachments as the transcript keeps them. Pastes and speech move into the prompt."""
+        turn = self._run.turn
+        if len(turn.attachments) > MOST_ATTACHMENTS:
+            self._notices.append(f"I take {MOST_ATTACHMENTS} attachments in one message, so I left out the rest.")
+        named = [
+            one if one.text or one.stored_as else replace(one, stored_as=f"media:{secrets.token_hex(12)}")
+            for one in turn.attachments[:MOST_ATTACHMENTS]
+        ]
+        try:
+            results = await asyncio.gather(*map(self._read_new, named))
+        except asyncio.CancelledError:
+            # The message that interrupted this one may ask about it.
+            await self._run.host.report(Recorded(replace(turn, attachments=tuple(named)).message))
+            raise
+        whole = [result for result in results if isinstance(result, Content)]
+        fits = iter(fitted(whole, self._run.model))
+        prompt, kept = turn.prompt, []
+        for attachment, result in zip(named, results, strict=True):
+            if not isinstance(result, Content):
+                self._notices += [str(result)] if result else []
+                kept.append(replace(attachment, stored_as=""))
+                continue
+            content = next(fits)
+            if content.is_cut:
+                name, count = name_of(attachment), len(content.text)
+                self._notices.append(f'"{name}" is long, so I read only its first {count:,} characters.')
+            if content.kind in ("paste", "voice"):
+                prompt = followed_by(prompt, VOICE_NOTE * (content.kind == "voice") + content.text)
+            elif content.kind == "file" and len(content.text) <= SHORT_FILE_CHARS:
+                kept.append(replace(attachment, kind="file", stored_as="", text=file_block(attachment, content)))
+            else:
+                kept.append(replace(attachment, kind=content.kind))
+                await self._keep(attachment, content)
+        return prompt, tuple(kept)
+
+    async def _read_new(self, attachment: Attachment) -> Content | Unreadable | None:
+        """On /retry a short file needs no reading and a picture may have a copy. A long file is fitted afresh."""
+        if attachment.text:
+            return None
+        try:
+            may_have_copy = self._run.turn.kind == "retry" and attachment.kind == "image"
+            copy = await self._store.get(attachment.stored_as) if may_have_copy else None
+            return await self._read(attachment, copy)
+        except Unreadable as refusal:
+            return refusal
+
+    async def _recall_history(self) -> None:
+        history = self._run.history if self._run.turn.kind != "compact" else ()
+        wanted = []
+        for age, exchange in enumerate(reversed(history[-FILE_FOLLOW_UPS - 1 :]), 1):
+            is_sent = exchange and not (exchange[-1].role == "assistant" and exchange[-1].failed)
+            for attachment in exchange[0].attachments if exchange else ():
+                lasts = follow_ups(attachment)
+                if age <= lasts and is_sent:
+                    wanted.append(attachment)
+                elif age == lasts + 1 and attachment.stored_as:
+                    await self._store.discard(attachment.stored_as)
+        await self._recall(wanted)
+
+    async def _recall(self, attachments: Sequence[Attachment]) -> None:
+        """Where there is no room for all the pictures, those at the front of the list stay."""
+        stored = [one for one in attachments if one.stored_as]
+        seen = sum(1 for content in self._copies.values() if content.picture)
+        room = max(0, MOST_PICTURES - seen) if self._run.model.has_vision else 0
+        pictures = [one for one in stored if one.kind == "image"][:room]
+        await asyncio.gather(*map(self._recall_one, pictures + [one for one in stored if one.kind != "image"]))
+
+    async def _recall_one(self, attachment: Attachment) -> None:
+        copy = await self._store.get(attachment.stored_as)
+        if copy == GIVEN_UP:
+            return
+        try:
+            content = self._copies[attachment.stored_as] = await self._read(attachment, copy)
+        except Unreadable:
+            await self._store.put(attachment.stored_as, GIVEN_UP, COPY_SECONDS)
+            return
+        if not copy:
+            await self._keep(attachment, content)
+
+    async def _read(self, attachment: Attachment, copy: bytes | None) -> Content:
+        if not copy:
+            async with self._places:
+                return await self._reader.read(self._run, attachment)
+        content = msgspec.msgpack.decode(copy, type=Content)
+        if content.picture:
+            check_vision(self._run)
+        return content
+
+    async def _keep(self, attachment: Attachment, content: Content) -> None:
+        self._copies[attachment.stored_as] = content
+        await self._store.put(attachment.stored_as, msgspec.msgpack.encode(content), COPY_SECONDS)

@@ -1,0 +1,66 @@
+"""Turns speech into text through OpenAI's transcription API, as other servers speak it too."""
+
+import io
+import logging
+from collections.abc import Sequence
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from bot.media.content import Content, Unreadable
+from bot.media.voice import VoiceModel
+from bot.providers.transport import proxy_for, start_of
+
+log = logging.getLogger(__name__)
+
+MOST_REPLY_BYTES = 4 << 20
+
+
+class Transcript(msgspec.Struct):
+    text: str
+
+
+class Failed(Exception):
+    pass
+
+
+async def transcribe(models: Sequence[VoiceModel], audio: bytes, suffix: str) -> Content:
+    """Asks each model in turn until one answers."""
+    for model in models:
+        ref = f"{model.endpoint.name}/{model.id}"
+        try:
+            text = await _ask(model, audio, suffix)
+        except Failed as failure:
+            log.warning("%s could not transcribe a voice note: %s", ref, failure)
+            reason = str(failure)
+            continue
+        if not text.strip():
+            raise Unreadable("I heard no speech in the voice note.")
+        return Content("voice", text.strip())
+    raise Unreadable(f"{ref} could not transcribe the voice note ({reason}); type it instead, or send /retry.")
+
+
+async def _ask(model: VoiceModel, audio: bytes, suffix: str) -> str:
+    form = aiohttp.FormData({"model": model.id} | ({"language": model.language} if model.language else {}))
+    form.add_field("file", io.BytesIO(audio), filename=f"audio.{suffix}")  # the API takes the format from the name
+    base = URL(model.endpoint.base_url)
+    try:
+        async with aiohttp.request(
+            "POST",
+            (base / "audio/transcriptions").with_query(base.query),
+            data=form,
+            headers={name: value for name, value in model.endpoint.headers.items() if name != "content-type"},
+            proxy=proxy_for(model.endpoint),
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=model.seconds),
+        ) as response:
+            if response.status != 200:
+                raise Failed(f"HTTP {response.status}")
+            return msgspec.json.decode(await start_of(response, MOST_REPLY_BYTES), type=Transcript).text
+    except TimeoutError:
+        raise Failed(f"no answer in {model.seconds:g} seconds") from None
+    except aiohttp.ClientError:
+        raise Failed("no connection") from None
+    except ValueError:
+        raise Failed("a malformed reply") from None
