@@ -15,6 +15,7 @@ from bot.core.timetable import NOWHERE
 from bot.directives.decide import Refusal
 from bot.pipeline.context import Context
 from bot.pipeline.host import Ended, OverBudget
+from bot.pipeline.running import INTERNAL_FAULT
 from bot.schedule.heartbeats import TRIAL_HOURS, session_of
 from bot.schedule.outcome import LastRun, alert_in, read_last_run
 from bot.schedule.routes import Routes
@@ -41,7 +42,7 @@ class Sieve:
         return self._sifted(run, scheduled) if scheduled else self._runtime.run(run)
 
     async def _sifted(self, run: Run, scheduled: Scheduled) -> AsyncGenerator[AgentEvent, None]:
-        turn, reply = run.turn, ""
+        turn, reply, failure = run.turn, "", None
         limit = self._context.config.agents.defaults.timeout_seconds
         deadline = asyncio.get_running_loop().time() + limit * SHARE_OF_TIME_LIMIT
         try:
@@ -57,11 +58,13 @@ class Sieve:
             raise
         except EmptyReply:
             pass
-        except RunFailed as failure:
-            for event in await self._after_failure(turn, scheduled, failure):
-                yield event
-            return
-        for event in await self._after_reply(turn, scheduled, reply):
+        except RunFailed as error:
+            failure = error
+        except Exception:
+            log.exception("A run in %s crashed.", turn.session)
+            failure = RunFailed(INTERNAL_FAULT)
+        ending = self._after_failure(turn, scheduled, failure) if failure else self._after_reply(turn, scheduled, reply)
+        for event in await ending:
             yield event
 
     async def _after_reply(self, turn: Turn, scheduled: Scheduled, reply: str) -> list[AgentEvent]:
