@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from adapters.nowhere import NowhereAdapter
+from adapters.web.adapter import WebAdapter
+from adapters.web.listener import Listener, Server
 from bot.agent.runner import Agent
 from bot.config.schema import Setup
+from bot.control.sessions import SessionControl
 from bot.core.channels import Adapter
 from bot.core.errors import RetryLater, SetupError
 from bot.core.messages import Address
 from bot.core.redaction import Redactor
 from bot.directives.table import menu
+from bot.media.runtime import WithMedia
 from bot.pipeline.context import Context
 from bot.pipeline.pipeline import Pipeline
 from bot.plugins.registry import load_plugins
@@ -25,6 +29,8 @@ from bot.schedule.sieve import Sieve
 from bot.schedule.tool import cron_tool
 from bot.tools.built_in import register_tools
 from bot.tools.shelf import Shelf
+from state.chatlog import RedisChatLog
+from state.directory import RedisDirectory
 from state.endpoint import Endpoint
 from state.leases import LEASE_SECONDS, RENEWAL_SECONDS
 from state.opening import open_link
@@ -52,10 +58,19 @@ async def open_store(setup: Setup) -> AsyncIterator[RedisStore]:
 
 
 @contextlib.asynccontextmanager
+async def open_sessions(setup: Setup) -> AsyncIterator[SessionControl]:
+    async with open_catalog(setup, load_plugins(setup)) as catalog, open_store(setup) as store:
+        chats = RedisChatLog(store.link, setup.config.session.retention_days)
+        context = Context(setup.config, catalog, store, Redactor(setup.secrets))
+        yield SessionControl(context, RedisDirectory(store.link), chats)
+
+
+@contextlib.asynccontextmanager
 async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["Bot"]:
     """`say` tells the operator something that is not a log line."""
     async with contextlib.AsyncExitStack() as stack:
-        catalog = await stack.enter_async_context(open_catalog(setup, load_plugins(setup)))
+        plugins = load_plugins(setup)
+        catalog = await stack.enter_async_context(open_catalog(setup, plugins))
         store = await stack.enter_async_context(open_store(setup))
         await stack.enter_async_context(store.working())
         adapters = await stack.enter_async_context(contextlib.AsyncExitStack())
@@ -64,7 +79,8 @@ async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["B
         stack.push_async_callback(agent.close)
         context, timetable = Context(setup.config, catalog, store, Redactor(setup.secrets)), RedisTimetable(store.link)
         routes = Routes(setup.config, store, timetable)
-        pipeline = Pipeline(context, Sieve(agent, context, routes))
+        with_media = WithMedia(agent, setup, plugins, store, context.redact, say)
+        pipeline = Pipeline(context, Sieve(with_media, context, routes))
         scheduler = Scheduler(context, timetable, routes, pipeline.receive)
         shelf.add(cron_tool(scheduler.jobs))
         await stack.enter_async_context(pipeline.running())
@@ -93,6 +109,26 @@ class Bot:
                 tasks.create_task(self.scheduler.serve())
         except* SetupError as errors:
             raise errors.exceptions[0] from None
+
+    async def serve_gateway(self, on_open: Callable[[int], None], *, is_essential: bool) -> None:
+        """Answers the web chat until cancelled. `on_open` is given the port, once this process has it."""
+        config, context = self.setup.config.gateway, self.pipeline.context
+        chats = RedisChatLog(self.store.link, self.setup.config.session.retention_days)
+
+        def make_server() -> Server:
+            from adapters.web.guard import Guard
+            from adapters.web.server import Gateway
+            from adapters.web.services import Services
+            from bot.control.monitor import BotMonitor
+
+            directory = RedisDirectory(self.store.link)
+            sessions = SessionControl(context, directory, chats)
+            monitor = BotMonitor(self.pipeline, self.scheduler, directory)
+            services = Services(sessions, monitor, directory, chats, self.store, self.pipeline.receive, context.redact)
+            return Gateway(services, Guard(config.scopes, config.public_origin, config.allowed_hosts))
+
+        self.pipeline.serve(WebAdapter(chats, self.store))
+        await Listener(config.host, config.port, make_server).serve(on_open, is_essential=is_essential)
 
     async def chat(self, name: str, agent: str, stdin: TextIO | None = None, stdout: TextIO | None = None) -> None:
         """Holds a conversation in the terminal until its input ends."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
@@ -49,7 +49,7 @@ class ReadyStream:
         return connection
 
 
-async def published(endpoint: Endpoint, channel: str) -> AsyncIterator[str]:
+async def published(endpoint: Endpoint, channel: str) -> AsyncGenerator[str, None]:
     """Each message on a Pub/Sub channel, with EVERY_SESSION first and after each gap."""
     while True:
         with contextlib.suppress(*FAILURES):

@@ -25,6 +25,7 @@ from tests.standins.telegram import TOKEN, Telegram
 MULLBOT = str(Path(sys.executable).with_name("mullbot"))
 MODEL_KEY = "lab-key-5f2c9a7d41e8b306"
 DISCORD_TOKEN = "lab-discord-token"
+GATEWAY_TOKEN = "lab-gateway-token-7be0c41d"
 ADMINS, MEMBERS, STRANGERS = range(1, 50), range(100, 150), range(9000, 9200)
 PATIENCE = 15
 
@@ -71,7 +72,7 @@ class Lab:
         self.urls, self.notes, self.children = {}, [], []
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "MULLBOT_HOME": str(self.home), "LANG": "C.UTF-8"}
         self.config_path = folder / "mullbot.json5"
-        self.bot = self._running = None
+        self.bot = self._running = self.gateway = None
 
     def configure(self, patch=None, platforms=("telegram",)):
         efforts = ["none", "minimal", "low", "medium", "high"]
@@ -87,7 +88,7 @@ class Lab:
         }
         config = {
             "state": {"redisUrl": self.redis_url, "keyPrefix": self.prefix},
-            "gateway": {"port": 0},
+            "gateway": {"port": 0, "auth": {"token": GATEWAY_TOKEN}},
             "commands": {"ownerAllowFrom": [f"{name}:{user}" for name in channels for user in ADMINS]},
             "models": {"providers": {"lab": provider | {"models": [*models, {"id": "plain", "reasoning": False}]}}},
             "channels": {name: channels[name] | access for name in platforms if name in channels},
@@ -107,14 +108,22 @@ class Lab:
 
         async def run():
             async with open_bot(setup, self.notes.append) as self.bot:
-                await self.bot.serve_channels()
-                await asyncio.Event().wait()
+                gateway = asyncio.create_task(self.bot.serve_gateway(self._note_port, is_essential=True))
+                try:
+                    await self.bot.serve_channels()
+                    await asyncio.Event().wait()
+                finally:
+                    gateway.cancel()
+                    await asyncio.wait([gateway])
 
         await self._connected(platforms, lambda: setattr(self, "_running", asyncio.create_task(run())))
         return self
 
+    def _note_port(self, port):
+        self.gateway = f"http://127.0.0.1:{port}"
+
     async def stop(self):
-        running, self._running, self.bot = self._running, None, None
+        running, self._running, self.bot, self.gateway = self._running, None, None, None
         if running:
             running.cancel()
             with contextlib.suppress(asyncio.CancelledError):
@@ -160,7 +169,7 @@ class Lab:
             if self._running and self._running.done():
                 running, self._running = self._running, None
                 running.result()
-            return all(event.is_set() for event in ready) and (self.bot or not self._running)
+            return all(event.is_set() for event in ready) and (self.gateway or not self._running)
 
         await until(is_up, 30, lambda: f"the bot to connect: {self.log()[-2000:]}")
 

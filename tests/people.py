@@ -1,9 +1,11 @@
 """One person's side of a conversation, the same on every surface."""
 
 import asyncio
+import contextlib
 import io
 import os
 
+from tests.gateway_client import connected
 from tests.lab import ADMINS, until
 from tests.standins.discord import CHANNEL_ID
 from tests.standins.telegram import entities_of
@@ -164,4 +166,48 @@ class InTerminal(Person):
             self._stdin.close()
 
 
-PEOPLE = {person.platform: person for person in (OnTelegram, OnDiscord, InTerminal)}
+class OnWeb(Person):
+    platform = "web"
+
+    def __init__(self, lab, user=ADMIN):
+        super().__init__(lab, user)
+        self._key = f"agent:main:web:user{user}"
+        self._clients, self._bot, self._closing = [], None, contextlib.AsyncExitStack()
+
+    @property
+    def sent(self):
+        return [message for client in self._clients for message in client.messages()]
+
+    def texts(self, since=0):
+        def shown(message):
+            heading = "Thinking" if message["kind"] == "thinking" else ""
+            return "\n".join(filter(None, (heading, message["text"], message.get("code"))))
+
+        return [shown(message) for message in self.sent[since:]]
+
+    def ever_shown(self):
+        return str([client.events for client in self._clients])
+
+    async def say(self, text):
+        if self._bot is not self.lab.bot:
+            await self.leave()
+            self._bot = self.lab.bot
+            self._clients.append(await self._closing.enter_async_context(connected(self.lab.gateway)))
+            await self._clients[-1].call("sessions.watch", key=self._key)
+        await self._clients[-1].send(self._key, text)
+
+    async def after(self, action):
+        """A bubble leaves its outbox a moment before it reaches the page."""
+        since = len(self.sent)
+        await super().after(action)
+        history = await self._clients[-1].call("chat.history", key=self._key)
+        logged = [message for message in history["messages"] if message["role"] != "user"]
+        await until(lambda: not logged or logged[-1] in self.sent)
+        return self.texts(since)
+
+    async def leave(self):
+        self._bot = None
+        await self._closing.aclose()
+
+
+PEOPLE = {person.platform: person for person in (OnTelegram, OnDiscord, InTerminal, OnWeb)}

@@ -8,8 +8,10 @@ import click
 from bot.core.errors import SetupError
 
 SUBCOMMANDS = {
-    "run": "Run the bot on every configured channel.",
+    "run": "Run the bot on every configured channel and the web chat.",
     "chat": "Talk to the bot in this terminal.",
+    "web": "Print the link that signs you in to the web chat.",
+    "sessions": "List sessions, and set or clear their overrides.",
     "pairing": "Admit people, and take that back.",
     "failed": "List, retry or drop messages that were set aside.",
     "cron": "Run prompts on a schedule.",

@@ -46,10 +46,10 @@ class RedactingHandler(logging.Handler):
             print(self._redact(self.format(record)), file=sys.stderr, flush=True)
 
 
-def load(config: Path | None, log_level: str = "WARNING") -> "Setup":
+def load(config: Path | None, log_level: str = "WARNING", *, needs_gateway_token: bool = False) -> "Setup":
     from bot.config.load import load_setup
 
-    setup = load_setup(config)
+    setup = load_setup(config, needs_gateway_token=needs_gateway_token)
     level = setup.env.get("MULLBOT_LOG", log_level).upper()
     if level not in LOG_LEVELS:
         raise SetupError(f"MULLBOT_LOG must be one of {', '.join(LOG_LEVELS).lower()}.")

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bot.config.channels import ChannelConfig
+from bot.config.gateway import with_kept_token
 from bot.config.resolve import conflicts, with_agents
 from bot.config.schema import Config, Setup
 from bot.config.secrets import find_secrets
@@ -21,7 +22,7 @@ class Invalid(Exception):
     """Each argument is one fault."""
 
 
-def load_setup(path: Path | None) -> Setup:
+def load_setup(path: Path | None, *, needs_gateway_token: bool = False) -> Setup:
     """Reads `path`, or else the home folder's mullbot.json5 if there is one."""
     env = _over(dict(os.environ), read_dotenv(Path(".env")))
     home = _make_home(env.get("MULLBOT_HOME"))
@@ -37,6 +38,8 @@ def load_setup(path: Path | None) -> Setup:
         if len(invalid.args) > MOST_FAULTS:
             lines.append(f"and {len(invalid.args) - MOST_FAULTS} more")
         raise SetupError("\n  ".join(lines)) from None
+    gateway = with_kept_token(config.gateway, home, may_create=needs_gateway_token)
+    config = config.model_copy(update={"gateway": gateway})
     return Setup(with_agents(config, home, file.parent), home, env, find_secrets(config, env), warnings)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.config.agents import AgentEntry
+from bot.config.gateway import SHORTEST_PUBLIC_TOKEN
 from bot.config.ids import PLATFORMS
 from bot.config.schema import Config
 
@@ -40,6 +41,9 @@ def conflicts(config: Config) -> Iterator[str]:
                 f'channels.{platform}.dmPolicy: "open" admits everyone, but allowFrom lists only some. '
                 'Use "allowlist", or add "*" to allowFrom.'
             )
+
+    if config.gateway.has_weak_public_token:
+        yield f"gateway.auth: other machines can reach the gateway, so tokens need {SHORTEST_PUBLIC_TOKEN} characters."
 
     linked = Counter(sender for senders in config.session.identity_links.values() for sender in senders)
     for sender in (sender for sender, count in linked.items() if count > 1):

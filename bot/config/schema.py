@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, JsonValue, PositiveFloat, PositiveInt, SecretStr
 
 from bot.config.agents import Agents, Binding, ToolPolicy
-from bot.config.base import Id, Section, Token, Word
+from bot.config.base import Id, Section, Word
 from bot.config.budgets import Budgets
 from bot.config.channels import Channels
+from bot.config.gateway import GatewayConfig
 from bot.config.ids import PLATFORMS, AnyId, QualifiedId, bare_id
+from bot.config.mcp import Mcp
+from bot.config.media import Media
 from bot.config.models import Models
 
 
@@ -42,22 +45,6 @@ class StateConfig(Section):
     key_prefix: Annotated[str, Field(pattern=r"^[\w.:-]+$")] = "mullbot"
 
 
-class GatewayToken(Section):
-    token: Token
-    scopes: frozenset[Literal["operator.read", "operator.write", "operator.admin"]]
-
-
-class GatewayAuth(Section):
-    token: Token | None = None
-    tokens: tuple[GatewayToken, ...] = ()
-
-
-class GatewayConfig(Section):
-    port: Annotated[int, Field(ge=0, le=65535)] = 18789
-    bind: str = "loopback"
-    auth: GatewayAuth = Field(default_factory=GatewayAuth)
-
-
 class Commands(Section):
     owner_allow_from: tuple[QualifiedId, ...] = ()  # "telegram:42"; the first is the owner
     allow_from: CommandSenders = Field(default_factory=dict)  # "42" or "*"; under "*" also "telegram:42"
@@ -84,8 +71,26 @@ class Messages(Section):
     group_chat: GroupChat = Field(default_factory=GroupChat)
 
 
+class PluginEntry(Section):
+    enabled: bool = True
+    config: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
+
+
+def _no_channel_is_off(entries: dict[str, PluginEntry]) -> dict[str, PluginEntry]:
+    """In OpenClaw channels are plugins, and this is a way to close one."""
+    for name in PLATFORMS:
+        if name in entries and not entries[name].enabled:
+            raise ValueError(f"cannot switch off a channel. Set channels.{name}.enabled to false instead.")
+    return entries
+
+
 class Plugins(Section):
     load: tuple[str, ...] = ()
+    entries: Annotated[dict[str, PluginEntry], AfterValidator(_no_channel_is_off)] = Field(default_factory=dict)
+
+
+class Tools(ToolPolicy):
+    media: Media = Field(default_factory=Media)
 
 
 class Config(Section):
@@ -100,8 +105,9 @@ class Config(Section):
     messages: Messages = Field(default_factory=Messages)
     budgets: Budgets = Field(default_factory=Budgets)
     bindings: tuple[Binding, ...] = ()
-    tools: ToolPolicy = Field(default_factory=ToolPolicy)
+    tools: Tools = Field(default_factory=Tools)
     plugins: Plugins = Field(default_factory=Plugins)
+    mcp: Mcp = Field(default_factory=Mcp)
 
     def history_limit(self, platform: str) -> int:
         channel = self.channels.named(platform)

@@ -113,7 +113,9 @@ class Live:
                 finally:
                     self._is_calling = False
             if not self._is_over:
-                await asyncio.sleep(max(self._preview_due - time.monotonic(), 2 * SETTLING))
+                previews = self._channel.previews if self._handle else None
+                least = min(previews.preview_seconds, 2 * SETTLING) if previews else 2 * SETTLING
+                await asyncio.sleep(max(self._preview_due - time.monotonic(), least))
 
     async def _show(self, now: float) -> None:
         previews, typing = self._channel.previews, self._channel.typing

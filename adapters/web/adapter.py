@@ -1,0 +1,74 @@
+"""The web chat's side of the pipeline. A chat is a session key, and its pages may be open on any process."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+
+from adapters.pacing import Pacer
+from bot.core.channels import Account, Receive
+from bot.core.control import WEB, ChatLog, Json
+from bot.core.errors import Refused
+from bot.core.messages import Address, Attachment, Bubble, BubbleKind
+from bot.core.store import Store
+
+PREVIEW = "preview"
+LONGEST_PREVIEW = 30_000
+SENT_FILE_SECONDS = 7 * 24 * 3600
+
+
+def stored_name(session: str, file_id: str) -> str:
+    """A file belongs to one session, and whoever may read the session may read the file."""
+    return f"web:{hashlib.sha256(session.encode()).hexdigest()[:32]}:{file_id}"
+
+
+def chat_message(message_id: str, run_id: str, kind: str, text: str, **more: object) -> Json:
+    role = "user" if kind == "user" else "assistant"
+    fields = {"id": message_id, "runId": run_id, "role": role, "kind": kind, "text": text}
+    return fields | {"at": int(time.time() * 1000)} | {name: value for name, value in more.items() if value}
+
+
+class WebAdapter:
+    name = WEB
+    preview_seconds = 0.1
+
+    def __init__(self, log: ChatLog, store: Store) -> None:
+        self.gate = Pacer()
+        self._log, self._store = log, store
+
+    async def connect(self) -> Account:
+        return Account("")
+
+    async def listen(self, receive: Receive) -> None:
+        """Each process's gateway receives from its own sockets, so there is nothing to listen to."""
+
+    def render(self, bubble: Bubble) -> Sequence[Bubble]:
+        return (bubble,)
+
+    async def send(self, address: Address, part: Bubble, key: str) -> None:
+        message = chat_message(key, address.reply_to, part.kind, part.text, code=part.code, buttons=part.buttons)
+        await self._log.record(address.chat, message)
+
+    async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
+        file_id = hashlib.sha256(key.encode()).hexdigest()[:32]
+        await self._store.put(stored_name(address.chat, file_id), content, SENT_FILE_SECONDS)
+        files = [{"id": file_id, "name": name, "size": len(content)}]
+        await self._log.record(address.chat, chat_message(key, address.reply_to, BubbleKind.FILE, "", files=files))
+
+    async def download(self, address: Address, attachment: Attachment, most_bytes: int) -> bytes:
+        content = await self._store.get(attachment.ref)
+        if content is None:
+            raise Refused("It is no longer stored. Please attach it again.")
+        if len(content) > most_bytes:
+            raise Refused(f"It is larger than {most_bytes / 1e6:.3g} MB.")
+        return content
+
+    async def show_preview(self, address: Address, kind: BubbleKind, text: str, handle: str) -> str:
+        message = chat_message(PREVIEW, address.reply_to, kind, text[-LONGEST_PREVIEW:])
+        await self._log.announce(address.chat, {"runId": address.reply_to, "state": "delta", "message": message})
+        return PREVIEW
+
+    async def retract_preview(self, address: Address, handle: str) -> None:
+        await self._log.announce(address.chat, {"runId": address.reply_to, "state": "retracted"})
+
+    async def close(self) -> None:
+        """The log and the store belong to the caller."""

@@ -1,0 +1,80 @@
+"""Who is asking, and whether the request comes from a place that may ask."""
+
+import asyncio
+import hashlib
+import hmac
+import ipaddress
+import logging
+from collections.abc import Collection, Mapping
+from urllib.parse import urlsplit
+
+from adapters.web.allowance import Allowance
+from bot.core.control import WEB, Operator, Rejected, Scope
+from bot.core.messages import Sender
+
+log = logging.getLogger(__name__)
+
+FAILURES_A_MINUTE = 20
+PENALTY_SECONDS = 1.0
+NEEDS_TOKEN = "That needs a valid token. `mullbot web` prints a link that holds one."
+
+
+class Guard:
+    def __init__(self, tokens: Mapping[str, Scope], public_origin: str | None, hosts: Collection[str]) -> None:
+        self._tokens = [(_digest(token), token, scope) for token, scope in tokens.items()]
+        self._operators: dict[str, Operator] = {}
+        self._public_origin = public_origin
+        self._hosts = {"localhost", *hosts, *([_host_name(public_origin)] if public_origin else [])}
+        self._failures = Allowance(FAILURES_A_MINUTE, FAILURES_A_MINUTE / 60)
+        self._warnings = Allowance(1, 1 / 60)
+
+    def check_source(self, host: str, origin: str | None) -> None:
+        """Another site can point its own name at this port, so only addresses and known names pass."""
+        name = _host_name(f"//{host}")
+        if name not in self._hosts and not _is_address(name):
+            raise Rejected("FORBIDDEN", "This host name is not the gateway's. Set gateway.publicOrigin to allow it.")
+        own = (f"http://{host.lower()}", f"https://{host.lower()}", self._public_origin)
+        if origin is not None and origin.lower() not in own:
+            raise Rejected(
+                "FORBIDDEN", "Only the gateway's own page may ask. Behind a proxy, set gateway.publicOrigin."
+            )
+
+    async def operator(self, token: str) -> Operator:
+        """A right token always passes, so nobody can lock its owner out by guessing."""
+        given = _digest(token)
+        matches = [(token, scope) for digest, token, scope in self._tokens if hmac.compare_digest(digest, given)]
+        if matches:
+            return self._known(*matches[0])
+        if token and not self._failures.take():
+            if self._warnings.take():
+                log.warning("The gateway is getting over %d wrong tokens a minute.", FAILURES_A_MINUTE)
+            await asyncio.sleep(PENALTY_SECONDS)
+            raise Rejected("UNAUTHORIZED", f"There have been too many wrong tokens. {NEEDS_TOKEN}")
+        raise Rejected("UNAUTHORIZED", NEEDS_TOKEN)
+
+    def _known(self, token: str, scope: Scope) -> Operator:
+        if token not in self._operators:
+            # The id is shown and stored, so it must not offer a quick way to test guesses at the token.
+            name = hashlib.pbkdf2_hmac("sha256", token.encode(), b"mullbot web sender", 50_000).hex()[:16]
+            self._operators[token] = Operator(Sender(WEB, name), scope)
+        return self._operators[token]
+
+
+def _digest(token: str) -> bytes:
+    """Digests have one length, so that comparing them tells nothing of a token's."""
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def _host_name(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

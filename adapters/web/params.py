@@ -1,0 +1,94 @@
+"""The parameters of each request. Unknown ones are ignored, except in a patch."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from bot.core.control import Rejected
+
+MOST_ATTACHMENTS = 10
+FILE_ID = "[0-9a-f]{32}"
+
+Short = Annotated[str, Meta(max_length=256)]
+RunId = Annotated[str, Meta(min_length=1, max_length=256)]
+Shape = TypeVar("Shape")
+
+
+def read(given: object, shape: type[Shape]) -> Shape:
+    """`given` is JSON, as text or already decoded."""
+    try:
+        if isinstance(given, str | bytes):
+            return msgspec.json.decode(given, type=shape)
+        return msgspec.convert(given, shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Rejected("INVALID_REQUEST", f"The request is not valid: {str(error)[:200]}.") from None
+
+
+class Frame(Struct):
+    """Loose, so that a faulty request can still be answered under its id."""
+
+    id: Short | int | None = None
+    type: Any = None
+    method: Any = None
+    params: Any = None
+
+
+class Auth(Struct):
+    token: str = ""
+
+
+class Connect(Struct):
+    auth: Auth | None = None
+
+
+class Keyed(Struct, rename="camel", kw_only=True):
+    key: str = ""
+    session_key: str = ""
+
+    @property
+    def session(self) -> str:
+        return self.session_key or self.key
+
+
+class Page(Struct):
+    limit: Annotated[int, Meta(ge=1)] = 100
+    offset: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    search: Short | None = None
+    mine: bool = False
+
+
+class History(Keyed, kw_only=True):
+    limit: Annotated[int, Meta(ge=1)] = 200
+
+
+class Attached(Struct):
+    id: Annotated[str, Meta(pattern=f"^{FILE_ID}$")]
+    name: Short = ""
+    mime: Short = ""
+    size: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    kind: Literal["image", "voice", "file", "paste"] = "file"
+
+
+class Send(Keyed, kw_only=True):
+    message: str = ""
+    idempotency_key: RunId | None = None
+    attachments: Annotated[list[Attached], Meta(max_length=MOST_ATTACHMENTS)] = field(default_factory=list)
+
+
+class Edit(Keyed, kw_only=True):
+    run_id: RunId
+    message: str
+
+
+class Models(Struct):
+    agent: str = ""
+
+
+class Days(Struct):
+    days: Annotated[int, Meta(ge=1, le=400)] = 30
+
+
+class Probe(Struct):
+    agent: str | None = None
+    prompt: str | None = None

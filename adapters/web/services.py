@@ -1,0 +1,19 @@
+"""What the gateway is given to work with."""
+
+from dataclasses import dataclass
+
+from bot.core.channels import Receive
+from bot.core.control import ChatLog, Directory, Monitor, Sessions
+from bot.core.redaction import Redactor
+from bot.core.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    sessions: Sessions
+    monitor: Monitor
+    directory: Directory
+    log: ChatLog
+    store: Store
+    receive: Receive
+    redact: Redactor

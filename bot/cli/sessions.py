@@ -1,0 +1,166 @@
+"""`mullbot sessions`."""
+
+import json
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from bot.cli.shared import config_option, json_option, load, run_async
+from bot.cli.tables import print_rows
+from bot.control.rows import FIELDS
+from bot.core.control import Json, Operator, Rejected, Scope, Sessions
+from bot.core.messages import Sender
+from bot.directives.table import DIRECTIVE_BY_NAME
+
+Result = TypeVar("Result")
+
+OPERATOR = Operator(Sender("terminal", "local"), Scope.ADMIN)
+FIELD_BY_DIRECTIVE = {directive: name for name, directive in FIELDS.items()}
+SETTINGS = ", ".join(directive.setting for directive in FIELDS.values())
+
+
+@click.group("sessions", invoke_without_command=True)
+@config_option
+@json_option
+@click.pass_context
+def command(ctx: click.Context, config: Path | None, as_json: bool) -> None:
+    """List sessions, and set or clear their overrides. Alone, it lists the newest."""
+    ctx.obj = config
+    if not ctx.invoked_subcommand:
+        ctx.invoke(listing, config=config, as_json=as_json)
+
+
+@command.command("list")
+@config_option
+@json_option
+@click.option("--search", default="", help="Only those whose key or sender's name has this text.")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
+@click.option("--offset", type=click.IntRange(0, 2**31), default=0, help="Skip this many.")
+def listing(config: Path | None, as_json: bool, search: str, limit: int, offset: int) -> None:
+    """List sessions, last used first."""
+    page = _ask(config, lambda sessions: sessions.page(OPERATOR, search, offset, limit, only_own=False))
+    rows = page["sessions"] if as_json else [_summary(row) for row in page["sessions"]]
+    print_rows(rows, as_json=as_json, when_empty="No session matches." if search or offset else "No sessions yet.")
+    if page["hasMore"]:
+        click.echo(f"For more, add --offset {offset + limit}.", err=True)
+
+
+@command.command()
+@config_option
+@json_option
+@click.argument("key")
+def show(config: Path | None, as_json: bool, key: str) -> None:
+    """Show each setting in force in a session, and where it comes from."""
+    row = _ask(config, lambda sessions: _existing(sessions, key))
+    if as_json:
+        click.echo(json.dumps(row, indent=2))
+        return
+    settings = [
+        {"setting": directive.setting, "value": _word(row["effective"][name]["value"])}
+        | {"from": row["effective"][name]["source"], "override": _override(row, name)}
+        for name, directive in FIELDS.items()
+    ]
+    print_rows(settings, as_json=False, when_empty="")
+
+
+@command.command("set", epilog=f"Settings: {SETTINGS}.")
+@config_option
+@json_option
+@click.argument("key")
+@click.argument("pairs", nargs=-1, required=True, metavar="SETTING=VALUE...")
+def set_overrides(config: Path | None, as_json: bool, key: str, pairs: tuple[str, ...]) -> None:
+    """Set overrides, all or none, as in: thinking=high fast=auto. A new KEY creates the session."""
+    if not all(pair.partition("=")[2] for pair in pairs):
+        raise click.UsageError("Write each as SETTING=VALUE, such as thinking=high.")
+    fields = {_field(name): value for name, _, value in (pair.partition("=") for pair in pairs)}
+    _print_patched(_ask(config, lambda sessions: sessions.patch(OPERATOR, key, fields)), as_json)
+
+
+@command.command(epilog=f"Settings: {SETTINGS}.")
+@config_option
+@json_option
+@click.argument("key")
+@click.argument("settings", nargs=-1)
+def clear(config: Path | None, as_json: bool, key: str, settings: tuple[str, ...]) -> None:
+    """Clear the overrides of some SETTINGS, or all of them."""
+    named = [_field(name) for name in settings]
+
+    async def work(sessions: Sessions) -> Json:
+        row = await _existing(sessions, key)
+        fields = named or [name for name in FIELDS if _override(row, name)]
+        return await sessions.patch(OPERATOR, key, dict.fromkeys(fields))
+
+    _print_patched(_ask(config, work), as_json)
+
+
+@command.command()
+@config_option
+@click.argument("key")
+def reset(config: Path | None, key: str) -> None:
+    """Delete a session's transcript. Its overrides stay."""
+
+    async def work(sessions: Sessions) -> None:
+        await _existing(sessions, key)
+        await sessions.reset(OPERATOR, key)
+
+    _ask(config, work)
+    click.echo(f"{key} starts a new conversation. Its overrides stay.")
+
+
+def _ask(config: Path | None, work: Callable[[Sessions], Awaitable[Result]]) -> Result:
+    from bot.app import open_sessions
+
+    setup = load(config or click.get_current_context().obj)
+
+    async def opened() -> Result:
+        async with open_sessions(setup) as sessions:
+            return await work(sessions)
+
+    try:
+        return run_async(opened())
+    except Rejected as error:
+        raise click.ClickException(str(error)) from None
+
+
+async def _existing(sessions: Sessions, key: str) -> Json:
+    row = await sessions.describe(OPERATOR, key)
+    if not row["updatedAt"]:
+        raise click.ClickException(f"There is no session {key}. `mullbot sessions list --search TEXT` finds one.")
+    return row
+
+
+def _field(name: str) -> str:
+    if name in FIELDS:
+        return name
+    if directive := DIRECTIVE_BY_NAME.get(name.lower()):
+        return FIELD_BY_DIRECTIVE[directive]
+    raise click.UsageError(f"{name} is not a setting. The settings are {SETTINGS}.")
+
+
+def _word(value: str | bool) -> str:
+    return value if isinstance(value, str) else "on" if value else "off"
+
+
+def _override(row: Json, name: str) -> str:
+    return _word(row.get("modelOverride" if name == "model" else name, ""))
+
+
+def _summary(row: Json) -> Json:
+    overrides = (
+        f"{directive.setting}={value}" for name, directive in FIELDS.items() if (value := _override(row, name))
+    )
+    return {
+        "key": row["key"],
+        "name": row["name"][:24],
+        "used": f"{datetime.fromtimestamp(row['updatedAt'] / 1000):%Y-%m-%d %H:%M}",
+        "model": row["model"],
+        "thinking": row["effective"]["thinkingLevel"]["value"],
+        "overrides": " ".join(overrides),
+    }
+
+
+def _print_patched(patched: Json, as_json: bool) -> None:
+    click.echo(json.dumps(patched["entry"], indent=2) if as_json else patched["notice"] or "It has no overrides.")

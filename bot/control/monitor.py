@@ -1,0 +1,65 @@
+"""How the bot is doing: its health, its heartbeats, what it has spent, and its metrics."""
+
+import asyncio
+import contextlib
+from dataclasses import asdict
+
+from bot.config.ids import PLATFORMS
+from bot.core.control import Directory, Json, Rejected
+from bot.core.thinking import RANKS
+from bot.directives.decide import Refusal
+from bot.pipeline.pipeline import Pipeline
+from bot.schedule.scheduler import Scheduler
+
+PATIENCE = 1.0
+
+
+class BotMonitor:
+    def __init__(self, pipeline: Pipeline, scheduler: Scheduler, directory: Directory) -> None:
+        self._pipeline, self._scheduler, self._directory = pipeline, scheduler, directory
+        self._check: asyncio.Task[dict[str, bool]] | None = None
+        self._channels: list[str] = [name for name in PLATFORMS if pipeline.context.config.channels.named(name)]
+
+    async def health(self) -> Json:
+        # Callers share one check, so that an outage does not pile up calls that wait for Redis.
+        if not self._check or self._check.done():
+            self._check = asyncio.create_task(asyncio.wait_for(self._hearing(), PATIENCE))
+        hearing, has_redis = dict.fromkeys(self._channels, False), False
+        with contextlib.suppress(TimeoutError):
+            hearing, has_redis = await asyncio.shield(self._check), True
+        is_ready = has_redis and all(hearing.values())
+        return {"ready": is_ready, "redis": has_redis, "channels": hearing, "runs": self._pipeline.runs_going}
+
+    async def heartbeats(self) -> list[Json]:
+        return [asdict(status) for status in await self._scheduler.heartbeats()]
+
+    async def probe(self, agent: str | None, prompt: str | None) -> str:
+        try:
+            await self._scheduler.probe(agent, prompt)
+        except Refusal as refusal:
+            if agent is None and prompt is None:  # the caller asked for nothing wrong
+                return self._pipeline.context.redact(str(refusal))
+            raise Rejected("INVALID_REQUEST", str(refusal)) from None
+        return ""
+
+    async def usage(self, days: int) -> list[Json]:
+        return [
+            {
+                "day": day,
+                "levels": {
+                    level: {"runs": tally.runs, "tokens": tally.tokens, "dollars": tally.microdollars / 1e6}
+                    for level in RANKS
+                    if (tally := tallies.get(level))
+                },
+            }
+            for day, tallies in (await self._directory.usage(days)).items()
+        ]
+
+    async def metrics(self, open_sockets: int) -> bytes:
+        from bot.control.metrics import exposition
+
+        return exposition(self._pipeline.context.counts, await self.health(), open_sockets)
+
+    async def _hearing(self) -> dict[str, bool]:
+        await self._pipeline.context.store.get("ping")
+        return {name: await self._pipeline.is_hearing(name) for name in self._channels}

@@ -1,0 +1,83 @@
+"""A session as operators see it: its overrides, the values in force, and what would apply without the overrides."""
+
+from dataclasses import replace
+
+from bot.core.control import Json, Listed
+from bot.core.models import Model
+from bot.directives.resolve import Settings
+from bot.directives.table import CLEAR, ELEVATED, FAST, MODEL, REASONING, THINKING, TRACE, VERBOSE, Directive
+
+FIELDS = {
+    "model": MODEL,
+    "thinkingLevel": THINKING,
+    "fastMode": FAST,
+    "reasoningLevel": REASONING,
+    "verboseLevel": VERBOSE,
+    "traceLevel": TRACE,
+    "elevatedLevel": ELEVATED,
+}
+SWITCH = {"on": True, "off": False}
+
+
+def settings_fields(settings: Settings) -> Json:
+    """The same for all sessions that have the same agent, room and overrides."""
+    stored = {
+        "modelOverride" if directive is MODEL else name: _on_wire(directive, settings.overrides[directive.setting])
+        for name, directive in FIELDS.items()
+        if directive.setting in settings.overrides
+    }
+    effective, inherited = {}, {}
+    for name, directive in FIELDS.items():
+        effective[name] = inherited[name] = _resolved(settings, directive)
+        if directive.setting in settings.overrides:
+            inherited[name] = _resolved(replace(settings, inline={directive.setting: CLEAR}), directive)
+    return {
+        "agent": settings.agent,
+        "model": settings.model.ref,
+        **stored,
+        "effective": effective,
+        "inherited": inherited,
+        **_levels(settings.model),
+        "thinkingDefault": inherited["thinkingLevel"]["value"],
+    }
+
+
+def usage_fields(listed: Listed) -> Json:
+    session, usage = listed.session, listed.session.usage
+    return {
+        "key": listed.key,
+        "name": listed.title or (listed.owner.sender.name if listed.owner else ""),
+        "updatedAt": listed.used_at or None,
+        "waiting": listed.waiting,
+        "contextTokens": session.context,
+        "totalTokens": usage.input + usage.output,
+        "dollars": usage.dollars,
+    }
+
+
+def model_row(model: Model) -> Json:
+    provider, _, name = model.ref.partition("/")
+    return {
+        "ref": model.ref,
+        "provider": provider,
+        "id": name,
+        "alias": model.alias,
+        "runtime": model.runtime,
+        "contextWindow": model.context_window,
+        "hasFastMode": model.has_fast_mode,
+        **_levels(model),
+    }
+
+
+def _levels(model: Model) -> Json:
+    levels = [{"id": level.id, "label": level.label or level.id} for level in model.profile.levels]
+    return {"thinkingLevels": levels, "thinkingOptions": [level["label"] for level in levels]}
+
+
+def _resolved(settings: Settings, directive: Directive) -> Json:
+    resolved = settings.get(directive)
+    return {"value": _on_wire(directive, resolved.value), "source": resolved.source}
+
+
+def _on_wire(directive: Directive, value: str) -> str | bool:
+    return SWITCH.get(value, value) if directive is FAST else value

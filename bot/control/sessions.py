@@ -1,0 +1,150 @@
+"""Lists, shows, patches and resets sessions, each within the operator's scope."""
+
+import re
+import uuid
+from collections.abc import Mapping
+
+from bot.control.patches import decide_patch
+from bot.control.rows import FIELDS, model_row, settings_fields, usage_fields
+from bot.core.control import WEB, ChatLog, Directory, Json, Listed, Operator, Rejected, Scope
+from bot.core.messages import Rights
+from bot.core.runs import Turn
+from bot.core.store import Acceptance, Status
+from bot.directives.resolve import Settings
+from bot.directives.table import CLEAR, MODEL, THINKING, menu
+from bot.pipeline.access import DIRECT, place_of
+from bot.pipeline.context import Context
+from bot.pipeline.routing import agent_of
+
+KEY = re.compile(r"agent:[^\s:]+:\S+")
+LONGEST_KEY = 256
+NOT_YOURS = "This token may use only the web sessions that it created. Any other needs the scope operator.admin."
+
+
+def is_web(key: str) -> bool:
+    return key.split(":", 3)[2:-1] == [WEB]
+
+
+class SessionControl:
+    def __init__(self, context: Context, directory: Directory, log: ChatLog) -> None:
+        self._context, self._directory, self._log = context, directory, log
+        self._agents = context.config.agents
+
+    async def admit(self, operator: Operator, key: str) -> None:
+        self._check_key(operator, key)
+        if operator.scope < Scope.ADMIN:
+            await self._read(operator, key)
+
+    async def enter(self, operator: Operator, key: str) -> None:
+        operator.require(Scope.WRITE)
+        self._check_key(operator, key)
+        self._check_agent(agent_of(key))
+        if is_web(key) and not operator.may_see(await self._directory.claim(key, operator.sender.key)):
+            raise Rejected("FORBIDDEN", NOT_YOURS)
+
+    async def page(self, operator: Operator, search: str, offset: int, limit: int, *, only_own: bool) -> Json:
+        creator = operator.sender.key if only_own or operator.scope < Scope.ADMIN else ""
+        keys, total = await self._directory.page(creator, search.strip(), offset, limit)
+        alike: dict[object, Json] = {}
+        rows = []
+        for listed in await self._directory.read(keys):
+            kind = (agent_of(listed.key), listed.owner and listed.owner.room, *listed.session.overrides.items())
+            if kind not in alike:
+                alike[kind] = settings_fields(self._settings(listed))
+            rows.append(usage_fields(listed) | alike[kind])
+        defaults = settings_fields(self._context.settings(self._agents.default_id, DIRECT, {}))
+        has_more = total is None or offset + limit < total
+        return {"defaults": defaults, "sessions": rows, "total": total, "hasMore": has_more}
+
+    async def describe(self, operator: Operator, key: str) -> Json:
+        listed = await self._read(operator, key)
+        is_shared = not is_web(key) or listed.creator not in ("", operator.sender.key)
+        return usage_fields(listed) | settings_fields(self._settings(listed)) | {"isSomeoneElses": is_shared}
+
+    async def patch(self, operator: Operator, key: str, fields: Mapping[str, object]) -> Json:
+        operator.require(Scope.WRITE)
+        while True:
+            listed = await self._read(operator, key)
+            in_group = bool(listed.owner and listed.owner.room)
+            decision = decide_patch(fields, self._settings(listed), operator, in_group=in_group)
+            await self.enter(operator, key)
+            changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
+            if not changes and not listed.used_at:
+                changes = {MODEL.setting: None}  # a session comes to exist by a change
+            acceptance = Acceptance(_new_id(), key, listed.session.revision, changes)
+            if (await self._context.store.accept(acceptance, take_job=False)).status is not Status.STALE:
+                return {"key": key, "entry": await self.describe(operator, key), "notice": decision.reply}
+
+    async def reset(self, operator: Operator, key: str) -> None:
+        await self.enter(operator, key)
+        await self._context.store.accept(Acceptance(_new_id(), key, reset=True), take_job=False)
+        await self._log.clear(key)
+
+    async def history(self, operator: Operator, key: str, most: int) -> list[Json]:
+        await self.admit(operator, key)
+        if is_web(key):
+            return await self._log.last(key, most)
+        spoken = [
+            message
+            for message in await self._directory.transcript(key, most)
+            if message.role == "user" or (message.role == "assistant" and not message.calls)
+        ]
+        kinds, redact = {"user": "user", "assistant": "answer"}, self._context.redact
+        return [
+            {"id": f"transcript:{at}", "role": message.role, "kind": kinds[message.role], "text": redact(message.text)}
+            for at, message in enumerate(spoken[-most:])
+        ]
+
+    async def queue(self, operator: Operator, key: str) -> list[Turn]:
+        await self.admit(operator, key)
+        return [turn for turn in await self._context.store.inbox(key) if turn]
+
+    def models(self, agent: str) -> list[Json]:
+        agent = agent or self._agents.default_id
+        self._check_agent(agent)
+        return [model_row(model) for model in self._context.catalog.choices(agent)]
+
+    def vocabulary(self) -> Json:
+        settings = {
+            name: {
+                "command": directive.names[0],
+                "values": None if directive in (MODEL, THINKING) else directive.values,
+                "needsAdmin": directive.least_rights > Rights.MEMBER,
+            }
+            for name, directive in FIELDS.items()
+        }
+        return {
+            "agents": list(self._agents.entries),
+            "defaultAgent": self._agents.default_id,
+            "commands": menu(self._context.commands.values()),
+            "settings": settings,
+        }
+
+    def _settings(self, listed: Listed) -> Settings:
+        agent, owner = agent_of(listed.key), listed.owner
+        place = place_of(self._context.config, owner.sender.platform, owner.room) if owner else DIRECT
+        known = agent if agent in self._agents.entries else self._agents.default_id
+        return self._context.settings(known, place, listed.session.overrides)
+
+    async def _read(self, operator: Operator, key: str) -> Listed:
+        self._check_key(operator, key)
+        (listed,) = await self._directory.read([key])
+        if (listed.creator or listed.used_at) and not operator.may_see(listed.creator):
+            raise Rejected("FORBIDDEN", NOT_YOURS)
+        return listed
+
+    def _check_key(self, operator: Operator, key: str) -> None:
+        if len(key) > LONGEST_KEY or not key.isprintable() or not KEY.fullmatch(key) or key.endswith(":"):
+            example = f"agent:{self._agents.default_id}:{WEB}:NAME"
+            raise Rejected("INVALID_REQUEST", f"A session key looks like {example}, in up to {LONGEST_KEY} characters.")
+        if operator.scope < Scope.ADMIN and not is_web(key):
+            raise Rejected("FORBIDDEN", NOT_YOURS)
+
+    def _check_agent(self, agent: str) -> None:
+        if agent not in self._agents.entries:
+            known = ", ".join(self._agents.entries)
+            raise Rejected("INVALID_REQUEST", f'There is no agent "{agent[:80]}". The agents are {known}.')
+
+
+def _new_id() -> str:
+    return f"control:{uuid.uuid4().hex}"

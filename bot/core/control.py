@@ -1,0 +1,152 @@
+"""What an operator can ask through the gateway or the command line, and what that needs from durable state."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, Protocol
+
+from bot.core.messages import Rights, Sender
+from bot.core.runs import Turn
+from bot.core.store import Owner, Session, Tally
+from bot.core.transcript import Message
+
+WEB = "web"
+
+Json = dict[str, Any]
+Code = Literal["UNAUTHORIZED", "FORBIDDEN", "INVALID_REQUEST", "RATE_LIMITED", "UNAVAILABLE"]
+
+
+class Scope(IntEnum):
+    READ = 1
+    WRITE = 2
+    ADMIN = 3
+
+
+class Rejected(Exception):
+    """Nothing was changed. The message names the cause and the fix."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    sender: Sender
+    scope: Scope
+
+    @property
+    def rights(self) -> Rights:
+        return Rights.ADMIN if self.scope is Scope.ADMIN else Rights.MEMBER
+
+    def may_see(self, creator: str) -> bool:
+        """`creator` is the key of whoever created a web session, and empty for any other session."""
+        return self.scope is Scope.ADMIN or creator == self.sender.key
+
+    def require(self, scope: Scope) -> None:
+        if self.scope < scope:
+            raise Rejected("FORBIDDEN", f"That needs a token with the scope operator.{scope.name.lower()}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    key: str
+    session: Session
+    owner: Owner | None
+    creator: str
+    title: str  # the start of a web chat's first message
+    waiting: int
+    used_at: int  # milliseconds since 1970; 0 if the session does not exist
+
+
+class Directory(Protocol):
+    """Every session, by last use."""
+
+    async def page(self, creator: str, search: str, offset: int, limit: int) -> tuple[list[str], int | None]:
+        """Keys, newest first, of one creator's sessions or else of all; and their total, if it is known."""
+
+    async def read(self, keys: Sequence[str]) -> list[Listed]: ...
+
+    async def creators(self, keys: Sequence[str]) -> list[str]: ...
+
+    async def claim(self, key: str, sender_key: str) -> str:
+        """Makes the sender the creator of a web session that has none. Returns its creator."""
+
+    async def unlist(self, key: str) -> None:
+        """Takes a session off its creator's list until it is next used."""
+
+    async def transcript(self, key: str, most_exchanges: int) -> list[Message]: ...
+
+    async def usage(self, days: int) -> dict[str, dict[str, Tally]]:
+        """By UTC day, oldest first, and by thinking level."""
+
+    def touched(self) -> AsyncGenerator[str, None]:
+        """Keys of sessions as they change, with EVERY_SESSION first and after each gap."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChatEvent:
+    session: str
+    creator: str
+    payload: bytes  # JSON
+    is_preview: bool
+
+
+class ChatLog(Protocol):
+    """What each web chat shows, and news of it for the pages on every process."""
+
+    async def record(self, session: str, message: Json, *, title: str = "", replaces: bool = False) -> None:
+        """Keeps and announces a message, unless one with its id is there. With `replaces`, only if one is."""
+
+    async def announce(self, session: str, payload: Json) -> None:
+        """Keeps nothing."""
+
+    async def clear(self, session: str) -> None: ...
+
+    async def last(self, session: str, most: int) -> list[Json]: ...
+
+    def events(self) -> AsyncGenerator[ChatEvent | None, None]:
+        """None comes first and after each gap."""
+
+
+class Sessions(Protocol):
+    """Each call raises Rejected for a key that is malformed or not the operator's to use."""
+
+    async def admit(self, operator: Operator, key: str) -> None:
+        """For reading."""
+
+    async def enter(self, operator: Operator, key: str) -> None:
+        """For writing: a new web session becomes the operator's."""
+
+    async def page(self, operator: Operator, search: str, offset: int, limit: int, *, only_own: bool) -> Json: ...
+
+    async def describe(self, operator: Operator, key: str) -> Json: ...
+
+    async def patch(self, operator: Operator, key: str, fields: Mapping[str, object]) -> Json: ...
+
+    async def reset(self, operator: Operator, key: str) -> None: ...
+
+    async def history(self, operator: Operator, key: str, most: int) -> list[Json]: ...
+
+    async def queue(self, operator: Operator, key: str) -> list[Turn]:
+        """The running turn first."""
+
+    def models(self, agent: str) -> list[Json]: ...
+
+    def vocabulary(self) -> Json:
+        """The agents, the commands, and the values of each setting that does not depend on the model."""
+
+
+class Monitor(Protocol):
+    async def health(self) -> Json:
+        """Answers within about a second, even when Redis does not."""
+
+    async def heartbeats(self) -> list[Json]: ...
+
+    async def probe(self, agent: str | None, prompt: str | None) -> str:
+        """Queues a heartbeat probe, or says why the configured one was skipped."""
+
+    async def usage(self, days: int) -> list[Json]: ...
+
+    async def metrics(self, open_sockets: int) -> bytes:
+        """In Prometheus's text format."""

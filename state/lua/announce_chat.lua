@@ -1,0 +1,2 @@
+-- uses: chat
+tell_pages(op.kind, op.payload)
