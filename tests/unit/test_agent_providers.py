@@ -144,6 +144,16 @@ async def test_a_call_that_a_stop_left_unanswered_gets_a_result(chat_with, model
     assert blocks[-1]["text"] == "hi"
 
 
+@both_protocols
+async def test_steering_follows_the_results_of_a_step(chat_with, model, ref):
+    chat = await chat_with(ref)
+    model.script.append(Reply(tools=READ))
+    chat.steered = ["keep it short"]
+    await chat.say("notes?")
+    assert model.calls[-1].newest_user_texts == ["keep it short"]
+    assert sent(model).index("oat milk") < sent(model).index("keep it short")
+
+
 async def test_a_failing_summariser_gives_way_to_a_hard_trim(chat_with, model):
     model.default = lambda call: Reply("down", status=500) if "Summarise" in str(call.body) else Reply("Fine.")
     chat = await chat_with(TINY)

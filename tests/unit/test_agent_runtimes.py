@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import pytest
 import uvloop
 
@@ -17,6 +16,7 @@ from bot.core.thinking import RANKS, ThinkingLevel, ThinkingProfile
 from bot.core.transcript import Message
 from bot.tools.shelf import Shelf
 from tests.standins.conversation import SECRET, Conversation, make_setup
+from tests.standins.tools import is_alive
 
 PROFILE = ThinkingProfile(tuple(map(ThinkingLevel, RANKS)))
 MODELS = {
@@ -46,13 +46,6 @@ def last_turn(tmp_path):
 
 def flag(turn, name):
     return turn["arguments"][turn["arguments"].index(name) + 1] if name in turn["arguments"] else None
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def all_ended(folder):
@@ -91,6 +84,19 @@ async def test_a_lost_session_starts_afresh_with_the_history(chat_with, last_tur
     assert last_turn()["resumed"] is None and "walnut" in last_turn()["prompt"]
     await chat.say("again")
     assert last_turn()["resumed"]
+
+
+@both
+@pytest.mark.parametrize("is_answered", [True, False])
+async def test_a_retry_leaves_the_session_that_holds_the_old_answer(chat_with, last_turn, name, is_answered):
+    chat = chat_with(name)
+    await chat.say("my word is walnut")
+    await chat.say("sum?", kind="retry")
+    assert last_turn()["resumed"] is None and "walnut" in last_turn()["prompt"]
+    if not is_answered:
+        del chat.history[-1][1:]
+    await chat.say("again")
+    assert bool(last_turn()["resumed"]) == is_answered
 
 
 @both
