@@ -38,7 +38,7 @@ async def asked(person, *script, text="/v on go"):
 
 
 async def answer(person, question, label):
-    if isinstance(person, InTerminal):
+    if person.platform not in PLATFORMS:
         return await person.after(person.say(f"/{label.lower()}"))
     return await person.after(person.press(question, label))
 
