@@ -72,6 +72,14 @@ class OnTelegram(Person):
         photo = self.lab.telegram.photo(content)
         await self.say("", photo=photo, caption=caption, caption_entities=entities_of(caption), **fields)
 
+    async def send_files(self, caption, files):
+        """`files` maps names to contents. Several go as an album."""
+        album = {"media_group_id": str(len(self.lab.telegram.said))} if len(files) > 1 else {}
+        for name, content in files.items():
+            document = self.lab.telegram.file(content, file_name=name)
+            await self.say("", document=document, caption=caption, caption_entities=entities_of(caption), **album)
+            caption = ""
+
     async def edit_last(self, text):
         self.lab.telegram.edit(self.lab.telegram.said[-1], text)
 
@@ -99,9 +107,18 @@ class OnDiscord(Person):
     async def say(self, text, **fields):
         self.place = await self.lab.discord.say(self.user, text, self.group, **fields)
 
+    def texts(self, since=0):
+        """Without ephemeral messages, which are no part of the chat."""
+        return [sent.text for sent in self.sent[since:] if not sent.deleted and not sent.raw.get("flags", 0) & 64]
+
     async def send_picture(self, caption, content):
         picture = self.lab.discord.file(self.lab.urls["discord"], "picture.png", content, content_type="image/png")
         await self.say(caption, attachments=[picture])
+
+    async def send_files(self, caption, files):
+        await self.say(
+            caption, attachments=[self.lab.discord.file(self.lab.urls["discord"], *file) for file in files.items()]
+        )
 
     async def edit_last(self, text):
         await self.lab.discord.update(self.place, self.lab.discord.history[self.place][-1], text)

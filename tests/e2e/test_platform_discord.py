@@ -52,5 +52,5 @@ async def test_a_new_channel_is_noted_without_the_usual_wait(lab, monkeypatch):
 async def test_a_denied_slash_command_is_refused_to_its_sender_alone(lab):
     stranger = OnDiscord(await lab.start(None, DISCORD), STRANGERS[0], CHANNEL_ID)
     await stranger.slash("think", "high")
-    await stranger.hears(NOT_ALLOWED)
+    await until(lambda: NOT_ALLOWED in stranger.ever_shown())
     assert [(sent.text, sent.raw["flags"]) for sent in stranger.sent if not sent.deleted] == [(NOT_ALLOWED, 64)]

@@ -1,9 +1,9 @@
-"""Stands in for the agent: notes each turn, downloads its attachments, and gives a set answer."""
+"""Stands in for the agent and its reading of media: notes each turn, downloads its attachments, and gives a set answer."""
 
 import asyncio
 
-from bot.agent.runner import Agent
 from bot.core.events import Answer
+from bot.media.runtime import WithMedia
 
 
 class Scripted:
@@ -12,7 +12,7 @@ class Scripted:
         self.answer, self.before_answer = "Done.", None
         self.may_answer = asyncio.Event()
         self.may_answer.set()
-        monkeypatch.setattr(Agent, "run", self._run)
+        monkeypatch.setattr(WithMedia, "run", self._run)
 
     async def _run(self, run):
         self.turns.append(run.turn)
