@@ -1,4 +1,4 @@
-"""Stands in for the agent and its reading of media: notes each turn, downloads its attachments, and gives a set answer."""
+"""Stands in for the agent and its media: notes each turn, downloads its attachments, and gives a set answer."""
 
 import asyncio
 
