@@ -5,7 +5,8 @@ import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 from adapters.nowhere import NowhereAdapter
 from adapters.web.adapter import WebAdapter
@@ -15,19 +16,20 @@ from bot.config.schema import Setup
 from bot.control.sessions import SessionControl
 from bot.core.channels import Adapter
 from bot.core.errors import RetryLater, SetupError
-from bot.core.messages import Address
+from bot.core.findings import Examined, Finding
+from bot.core.messages import Address, MenuCommand
 from bot.core.redaction import Redactor
 from bot.directives.table import menu
 from bot.media.runtime import WithMedia
 from bot.pipeline.context import Context
 from bot.pipeline.pipeline import Pipeline
+from bot.plugins.additions import Additions
 from bot.plugins.registry import load_plugins
 from bot.providers.catalog import open_catalog
 from bot.schedule.routes import Routes
 from bot.schedule.scheduler import Scheduler
 from bot.schedule.sieve import Sieve
 from bot.schedule.tool import cron_tool
-from bot.tools.built_in import register_tools
 from bot.tools.shelf import Shelf
 from state.chatlog import RedisChatLog
 from state.directory import RedisDirectory
@@ -38,6 +40,10 @@ from state.server import private_redis
 from state.store import RedisStore
 from state.timetable import RedisTimetable
 
+if TYPE_CHECKING:
+    from adapters.terminal.one_turn import Confirm, OneTurn
+    from bot.pipeline.seat import PipelineSeat
+
 log = logging.getLogger(__name__)
 
 LONGEST_CONNECT_PAUSE = 30
@@ -45,7 +51,7 @@ RETENTION_SWEEP_SECONDS = 3600
 
 
 @contextlib.asynccontextmanager
-async def open_store(setup: Setup) -> AsyncIterator[RedisStore]:
+async def open_store(setup: Setup, *, to_restore: bool = False) -> AsyncIterator[RedisStore]:
     state = setup.config.state
     with contextlib.ExitStack() as stack:
         if state.redis_url:
@@ -53,8 +59,22 @@ async def open_store(setup: Setup) -> AsyncIterator[RedisStore]:
         else:
             server = stack.enter_context(private_redis(setup.home / "redis"))
             endpoint = Endpoint(server.url, server.ensure_running)
-        async with open_link(endpoint, state.key_prefix) as link:
+        async with open_link(endpoint, state.key_prefix, to_restore=to_restore) as link:
             yield RedisStore(link, setup.config.session.max_transcript_bytes)
+
+
+async def back_up(setup: Setup, path: Path, on_progress: Callable[[float], None]) -> None:
+    from state import backup
+
+    async with open_store(setup) as store:
+        await backup.back_up(store.link, path, on_progress)
+
+
+async def restore(setup: Setup, path: Path, on_progress: Callable[[float], None], *, may_replace: bool) -> float:
+    from state import restore
+
+    async with open_store(setup, to_restore=True) as store:
+        return await restore.restore(store.link, path, on_progress, may_replace=may_replace)
 
 
 @contextlib.asynccontextmanager
@@ -74,19 +94,44 @@ async def open_bot(setup: Setup, say: Callable[[str], None]) -> AsyncIterator["B
         store = await stack.enter_async_context(open_store(setup))
         await stack.enter_async_context(store.working())
         adapters = await stack.enter_async_context(contextlib.AsyncExitStack())
-        shelf = Shelf(*register_tools())
+        added = Additions(plugins, setup.config, store.memo)
+        shelf = Shelf(*added.tools.values())
+        if setup.config.mcp.enabled:
+            from bot.tools.mcp.servers import open_servers
+
+            await stack.enter_async_context(open_servers(setup, shelf))
         agent = Agent(setup, catalog, shelf)
         stack.push_async_callback(agent.close)
-        context, timetable = Context(setup.config, catalog, store, Redactor(setup.secrets)), RedisTimetable(store.link)
+        context = Context(setup.config, catalog, store, Redactor(setup.secrets), added.commands)
+        timetable = RedisTimetable(store.link)
         routes = Routes(setup.config, store, timetable)
         with_media = WithMedia(agent, setup, plugins, store, context.redact, say)
-        pipeline = Pipeline(context, Sieve(with_media, context, routes))
+        pipeline = Pipeline(context, Sieve(added.around(with_media), context, routes))
         scheduler = Scheduler(context, timetable, routes, pipeline.receive)
         shelf.add(cron_tool(scheduler.jobs))
         await stack.enter_async_context(pipeline.running())
         for note in catalog.notes:
             say(note)
         yield Bot(setup, store, pipeline, scheduler, adapters, say)
+
+
+async def examine_channel(setup: Setup, platform: str) -> Examined:
+    """Only reads, so it does not disturb a bot that is running."""
+    channels = setup.config.channels
+    if platform == "telegram" and (telegram := channels.telegram):
+        from adapters.telegram.checkup import examine_telegram
+
+        return await examine_telegram(telegram.bot_token.get_secret_value(), telegram.api_root, telegram.webhook_url)
+    from adapters.discord.checkup import examine_discord
+
+    assert channels.discord
+    return await examine_discord(channels.discord.token.get_secret_value(), channels.discord.api_root)
+
+
+async def examine_store(store: RedisStore, *, is_private: bool) -> list[Finding]:
+    from state.checkup import examine_redis
+
+    return await examine_redis(store, is_private=is_private)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,8 +147,7 @@ class Bot:
         """Runs every configured channel and the scheduler until cancelled."""
         try:
             async with asyncio.TaskGroup() as tasks:
-                for adapter in self._channel_adapters():
-                    tasks.create_task(self._serve(adapter))
+                tasks.create_task(self.serve_platforms())
                 tasks.create_task(self._expire_transcripts())
                 self.pipeline.serve(NowhereAdapter())
                 tasks.create_task(self.scheduler.serve())
@@ -137,7 +181,7 @@ class Bot:
         async def settled() -> None:
             await self.pipeline.settled(f"agent:{agent}:terminal:{name}", Address(adapter.name, name))
 
-        adapter = TerminalAdapter(name, agent, menu=menu(), settled=settled, stdin=stdin, stdout=stdout)
+        adapter = TerminalAdapter(name, agent, menu=self._menu, settled=settled, stdin=stdin, stdout=stdout)
         self.adapters.push_async_callback(adapter.close)
         try:
             # A chat that was killed holds its role until its lease runs out.
@@ -149,11 +193,42 @@ class Bot:
         self.pipeline.serve(adapter)
         await self.pipeline.listen(adapter)
 
+    def one_turn(self, agent: str, name: str, confirm: "Confirm | None") -> tuple["PipelineSeat", "OneTurn"]:
+        from adapters.terminal.one_turn import OneTurn
+
+        seat = self._seat(agent, "terminal", name)
+        return seat, OneTurn(seat, confirm)
+
+    async def serve_editor(self, agent: str, stdout: TextIO) -> None:
+        from adapters.acp.server import Server
+
+        commands = self._menu
+        server = Server(lambda name: self._seat(agent, "acp", name), commands, LEASE_SECONDS + RENEWAL_SECONDS)
+        await server.serve(stdout)
+
+    async def serve_platforms(self) -> None:
+        """Runs Telegram and Discord alone, until cancelled."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for adapter in self._channel_adapters():
+                    tasks.create_task(self._serve(adapter))
+        except* SetupError as errors:
+            raise errors.exceptions[0] from None
+
     async def first_admin_code(self) -> str | None:
         """A one-time code, if nobody is an admin yet."""
         pairing = self.store.pairing
         has_admin = self.setup.config.commands.owner_allow_from or "admin" in (await pairing.grants()).values()
         return None if has_admin else await pairing.invite_first_admin()
+
+    def _seat(self, agent: str, surface: str, name: str) -> "PipelineSeat":
+        from bot.pipeline.seat import PipelineSeat
+
+        return PipelineSeat(self.pipeline, RedisDirectory(self.store.link), agent, surface, name)
+
+    @property
+    def _menu(self) -> list[MenuCommand]:
+        return menu(self.pipeline.context.commands.values())
 
     def _channel_adapters(self) -> Iterator[Adapter[Any]]:
         channels = self.setup.config.channels
@@ -167,14 +242,19 @@ class Bot:
                 secret = telegram.webhook_secret.get_secret_value() if telegram.webhook_secret else ""
                 webhook = Webhook(url, telegram.webhook_host, telegram.webhook_port, telegram.webhook_path, secret)
             yield TelegramAdapter(
-                token, telegram.api_root, rate_limit=telegram.rate_limit, menu=menu(), memo=memo, webhook=webhook
+                token, telegram.api_root, rate_limit=telegram.rate_limit, menu=self._menu, memo=memo, webhook=webhook
             )
         if discord := channels.discord:
             from adapters.discord.adapter import DiscordAdapter
 
             token, memo = discord.token.get_secret_value(), self.store.memo("discord")
             yield DiscordAdapter(
-                token, discord.api_root, rate_limit=discord.rate_limit, menu=menu(), memo=memo, shards=discord.shards
+                token,
+                discord.api_root,
+                rate_limit=discord.rate_limit,
+                menu=self._menu,
+                memo=memo,
+                shards=discord.shards,
             )
 
     async def _serve(self, adapter: Adapter[Any]) -> None:

@@ -23,6 +23,10 @@ class RedisMemo:
     async def update(self, changes: Mapping[str, str | None]) -> None:
         await self._link.run("update_memo", {"key": self._key, "changes": dict(changes)})
 
+    async def update_if(self, name: str, expected: str | None, changes: Mapping[str, str | None]) -> bool:
+        op = {"key": self._key, "changes": dict(changes), "only_if": [name, expected]}
+        return bool(await self._link.run("update_memo", op))
+
     async def items(self) -> dict[str, str]:
         return read_hash(await self._link.call("HGETALL", self._key))
 

@@ -15,6 +15,8 @@ from bot.config.models import AgentRuntime, ModelEntry
 # OpenClaw's names for tools of ours. A deny list that uses one must still deny.
 TOOL_ALIASES = {
     "bash": ("exec",),
+    "bundle-mcp": ("*__*",),
+    "group:plugins": ("*__*", "remember"),
     "automations": ("cron",),
     "sessions_spawn": ("spawn",),
     "group:openclaw": ("web_fetch", "cron", "spawn"),

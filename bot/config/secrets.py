@@ -11,6 +11,7 @@ from bot.config.schema import Config
 
 SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)$|^AWS_BEARER_TOKEN_")
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+SECRET_SETTING = re.compile(r"(?:api_?key|token|secret|password)$", re.IGNORECASE)  # in a plugin's config
 RANDOM_TEXT = re.compile(r"[A-Za-z0-9]{20}|[0-9a-f-]{32}")
 
 
@@ -24,21 +25,24 @@ def _within(value: Any, key: str = "") -> Iterator[str]:
         yield from _passwords(_plain(value))
     elif isinstance(value, SecretStr):
         yield value.get_secret_value()
-    elif isinstance(value, dict) and key == "headers":
+    elif isinstance(value, str) and SECRET_SETTING.search(key):
+        yield value
+    elif isinstance(value, dict) and key in ("headers", "env"):
         for name, item in value.items():
             text = _plain(item)
+            yield from _passwords(text)
             if SECRET_HEADER.search(name) or RANDOM_TEXT.search(text):
                 yield from (text, text.rpartition(" ")[2])  # a token may turn up without its "Bearer"
     elif isinstance(value, BaseModel | dict):
         for name, item in dict(value).items():
             yield from _within(item, name)
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple | list):
         for item in value:
             yield from _within(item)
 
 
 def _plain(value: SecretStr | str) -> str:
-    return value.get_secret_value() if isinstance(value, SecretStr) else value
+    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
 
 def _passwords(url: str) -> list[str]:
@@ -46,5 +50,5 @@ def _passwords(url: str) -> list[str]:
         parts = urlsplit(url)
     except ValueError:
         return [url]
-    in_query = (value for name, value in parse_qsl(parts.query) if name.endswith("password"))
+    in_query = (value for name, value in parse_qsl(parts.query) if SECRET_HEADER.search(name))
     return [parts.password or "", unquote(parts.password or ""), *in_query]

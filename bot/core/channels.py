@@ -53,6 +53,9 @@ class Memo(Protocol):
     async def update(self, changes: Mapping[str, str | None]) -> None:
         """All at once. None deletes."""
 
+    async def update_if(self, name: str, expected: str | None, changes: Mapping[str, str | None]) -> bool:
+        """Updates only if `name` still has that value, and says whether it did."""
+
     async def items(self) -> dict[str, str]: ...
 
     async def clear(self) -> None: ...

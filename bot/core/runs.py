@@ -84,6 +84,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class CommandCall:
+    id: str  # of the message
     agent: str
     session: str
     sender: Sender

@@ -113,8 +113,8 @@ async def allow(incoming: Incoming, text: str) -> Acceptance:
 
 
 async def from_plugin(command: ChatCommand, incoming: Incoming, text: str) -> Acceptance:
-    inbound, agent = incoming.inbound, incoming.settings.agent
-    call = CommandCall(agent, incoming.blank.session, inbound.sender, inbound.room, incoming.rights, text.strip())
+    inbound, agent, blank = incoming.inbound, incoming.settings.agent, incoming.blank
+    call = CommandCall(blank.id, agent, blank.session, inbound.sender, inbound.room, incoming.rights, text.strip())
     return incoming.saying(await command.answer(call))
 
 

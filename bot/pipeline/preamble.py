@@ -1,5 +1,6 @@
 """What the model reads before a sender's words. It is stored with them, so earlier turns stay cacheable."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,21 +10,26 @@ from bot.core.store import Overheard
 
 LONGEST_NAME = 64
 _NO_BRACKETS = str.maketrans("[]", "()")
+_FACTS = re.compile(r"^\[.*\d{4}-\d\d-\d\d \d\d:\d\d .*\]\n", re.MULTILINE)
 
 
 def preamble(inbound: Inbound, aside: str, overheard: Sequence[Overheard], now: float, zone: ZoneInfo | None) -> str:
     blocks = [
-        _quoted("You recently sent this on a schedule", aside),
-        _quoted("Recent messages in this group, for context only", "\n".join(map(_line, overheard))),
-        _quoted("In reply to", inbound.quote),
+        quoted("You recently sent this on a schedule", aside),
+        quoted("Recent messages in this group, for context only", "\n".join(map(_line, overheard))),
+        quoted("In reply to", inbound.quote),
     ]
     moment = datetime.fromtimestamp(now, zone) if zone else datetime.fromtimestamp(now).astimezone()
     facts = [_name(inbound.sender.name), f"{moment:%a %Y-%m-%d %H:%M %Z}", "forwarded" if inbound.forwarded else ""]
     return f"{''.join(blocks)}[{', '.join(filter(None, facts))}]\n"
 
 
-def _quoted(heading: str, text: str) -> str:
+def quoted(heading: str, text: str) -> str:
     return "".join((f"[{heading}]\n", *(f"> {line}\n" for line in text.splitlines()), "\n")) if text else ""
+
+
+def without_preamble(text: str) -> str:
+    return _FACTS.split(text, 1)[-1]
 
 
 def _line(message: Overheard) -> str:

@@ -1,11 +1,17 @@
 """The hooks that a plugin may implement. A function with a hook's name needs no decorator."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from bot.core.thinking import ThinkingProfile
 from bot.providers.traits import ModelFacts, Provider
+
+if TYPE_CHECKING:
+    from bot.plugins.commands import Command
+    from bot.plugins.contexts import AfterRun, BeforeRun
+    from bot.plugins.tools import Tool
 
 PROJECT = "mullbot"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -13,7 +19,27 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
-def register_providers() -> Iterable[Provider] | None:
+def register_tools(config: Mapping[str, Any]) -> "Iterable[Tool | Callable[..., object]] | None":
+    """The tools that this plugin adds."""
+
+
+@hookspec
+def register_commands(config: Mapping[str, Any]) -> "Iterable[Command] | None":
+    """The chat commands that this plugin adds."""
+
+
+@hookspec
+def before_run(ctx: "BeforeRun") -> None:
+    """A step before the model is asked. It may be async."""
+
+
+@hookspec
+def after_run(ctx: "AfterRun") -> None:
+    """A step once there is an answer or a failure. It may be async."""
+
+
+@hookspec
+def register_providers(config: Mapping[str, Any]) -> Iterable[Provider] | None:
     """The providers that this plugin adds. Its profile hooks are then asked about these alone."""
 
 

@@ -1,8 +1,10 @@
 """Loads plugins and calls their hooks. One that fails is reported and skipped."""
 
+import asyncio
+import inspect
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,9 +16,11 @@ from typing import Any
 
 import pluggy
 
-from bot.config.schema import Setup
+from bot.config.ids import PLATFORMS
+from bot.config.schema import PluginEntry, Setup
 from bot.core.thinking import ThinkingProfile
 from bot.plugins import hooks
+from bot.plugins.calling import cause_of, in_thread
 from bot.plugins.profiles import profile_from_hooks
 from bot.providers.endpoints import WIRES
 from bot.providers.traits import ModelFacts, Provider, Traits
@@ -24,7 +28,14 @@ from bot.providers.vendors import ECHO
 
 log = logging.getLogger(__name__)
 
-BUILT_IN = ("bot.providers.vendors",)
+BUILT_IN = ("bot.providers.vendors", "bot.tools.built_in")
+START_SECONDS = 10
+BUNDLED = {"active-memory": "bot.plugins.memory"}
+
+
+def plugin_id(name: str) -> str:
+    """What names a plugin in `plugins.entries` and in its storage's keys."""
+    return (Path(name).stem if name.endswith(".py") else name).replace(":", "-")
 
 
 class _Manager(pluggy.PluginManager):
@@ -35,7 +46,8 @@ class _Manager(pluggy.PluginManager):
 
 
 class Plugins:
-    def __init__(self) -> None:
+    def __init__(self, entries: Mapping[str, PluginEntry] | None = None) -> None:
+        self._entries = entries or {}
         self.providers: dict[str, Provider] = {}
         self.failures: list[str] = []  # each is also logged
         self.names: list[str] = []  # in the order of loading
@@ -46,13 +58,17 @@ class Plugins:
             self.add(name, partial(import_module, name))
 
     def add(self, name: str, load: Callable[[], object]) -> None:
+        if (entry := self._entries.get(plugin_id(name))) and not entry.enabled:
+            return
         with self.guard(name):
             plugin = load()
             if self._manager.is_registered(plugin):
                 return
+            if plugin_id(name) in map(plugin_id, self.names):
+                raise ValueError(f"another plugin has the id {plugin_id(name)}")
             self._manager.register(plugin, name)
             self._manager.check_pending()
-            providers = list(self.call(name, "register_providers") or ())
+            providers = list(self.call(name, "register_providers", config=self.settings(name)) or ())
             if not all(isinstance(provider, Provider) for provider in providers):
                 raise TypeError("register_providers must return a list of Provider")
             if unknown := {provider.api for provider in providers} - {*WIRES, ECHO}:
@@ -61,21 +77,32 @@ class Plugins:
             self.providers |= {provider.id.lower(): self._guarded(name, provider) for provider in providers}
             self.names.append(name)
 
+    def settings(self, plugin: str) -> Mapping[str, Any]:
+        entry = self._entries.get(plugin_id(plugin))
+        return entry.config if entry else {}
+
+    def binder(self, plugin: str, hook: str) -> Callable[..., Callable[[], Any]] | None:
+        """Given a hook's arguments, the result binds those that the plugin's function asks for."""
+        every = getattr(self._manager.hook, hook).get_hookimpls()
+        found = next((own for own in every if own.plugin_name == plugin), None)
+        if not found:
+            return None
+        return lambda **arguments: partial(found.function, *(arguments[name] for name in found.argnames))
+
     def call(self, plugin: str, hook: str, **arguments: Any) -> Any:
         """Calls one plugin's hook, or gives None if it has none. Use it under `guard`."""
-        for found in getattr(self._manager.hook, hook).get_hookimpls():
-            if found.plugin_name == plugin:
-                return found.function(*(arguments[name] for name in found.argnames))
-        return None
+        bind = self.binder(plugin, hook)
+        result = bind(**arguments)() if bind else None
+        return _awaited(result) if inspect.iscoroutine(result) else result
 
     @contextmanager
-    def guard(self, plugin: str) -> Iterator[None]:
+    def guard(self, plugin: str, part: str = "") -> Iterator[None]:
         """Reports what a plugin's code raises, and goes on without it."""
         try:
             yield
         except (Exception, SystemExit) as error:  # noqa: BLE001
-            cause = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".")
-            failure = f"Plugin {plugin} failed and was skipped ({cause}). Fix it or remove it."
+            skipped = f"failed to add {part}" if part else "failed and was skipped"
+            failure = f"Plugin {plugin} {skipped} ({cause_of(error)}). Fix it or remove it."
             if failure not in self.failures:
                 self.failures.append(failure)
                 log.warning("%s", failure)
@@ -106,6 +133,11 @@ class Plugins:
         return replace(provider, traits=traits)
 
 
+def _awaited(hook: Coroutine[Any, Any, Any]) -> Any:
+    """Hooks that run at start are called from sync code, so an async one gets a loop of its own."""
+    return in_thread(partial(asyncio.run, asyncio.wait_for(hook, START_SECONDS))).result()
+
+
 def _import(name: str, home: Path) -> object:
     if not name.endswith(".py"):
         return import_module(name)
@@ -118,9 +150,15 @@ def _import(name: str, home: Path) -> object:
 
 
 def load_plugins(setup: Setup) -> Plugins:
-    plugins = Plugins()
+    configured = setup.config.plugins
+    plugins = Plugins(configured.entries)
+    for name, module in BUNDLED.items():
+        plugins.add(name, partial(import_module, module))
     for entry in entry_points(group=hooks.PROJECT):
         plugins.add(entry.name, entry.load)
-    for name in dict.fromkeys(setup.config.plugins.load):
+    for name in dict.fromkeys(configured.load):
         plugins.add(name, partial(_import, name, setup.home))
+    known = {*map(plugin_id, plugins.names), *PLATFORMS}
+    if absent := [name for name, entry in configured.entries.items() if entry.enabled and name not in known]:
+        log.warning("plugins.entries names plugins that are not loaded: %s.", ", ".join(absent))
     return plugins

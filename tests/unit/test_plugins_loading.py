@@ -14,7 +14,8 @@ from hatchling.builders.wheel import WheelBuilder
 
 from bot import public
 from bot.plugins.registry import load_plugins
-from tests.standins.model import Model
+from tests.people import OnTelegram
+from tests.standins.model import Model, Reply
 from tests.standins.providers import KEY, Bench, catalog_of, setup_of
 
 BLOCKS = re.findall(r"```\w+\n(.*?)```", (Path(__file__).parents[2] / "docs/plugins.md").read_text(), re.DOTALL)
@@ -40,7 +41,7 @@ async def ask(tmp_path):
     return run
 
 
-def test_the_example_in_the_docs_installs_and_runs(tmp_path):
+async def test_the_example_in_the_docs_installs_and_runs(tmp_path, lab, monkeypatch):
     project, site = tmp_path / "project", tmp_path / "site"
     (project / "mullbot_acme").mkdir(parents=True)
     (project / "pyproject.toml").write_text(BLOCKS[0])
@@ -52,6 +53,12 @@ def test_the_example_in_the_docs_installs_and_runs(tmp_path):
     (row,) = json.loads(subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, check=True).stdout)
     assert (row["model"], row["default"]) == ("acme/claude-opus-4-8", "high")
     assert row["levels"][-1] == {"id": "max", "label": "Maximum"}
+    monkeypatch.syspath_prepend(site)
+    await lab.start({"plugins": {"entries": {"acme": {"config": {"rate": 3}}}}})
+    script = Reply(tools=[("shipping", {"kilos": 2})]), Reply("Six euros.")
+    answer, trace = await OnTelegram(lab).ask("/trace on 2 kg?", *script)
+    assert answer == "Six euros." and trace.endswith("\nAcme: priced 2 kg at 3 a kilo")
+    assert lab.model.calls[-1].messages[-1]["content"] == "6.00 euros"
 
 
 def test_the_installed_package_has_every_public_name():

@@ -18,7 +18,7 @@ PROVIDER = "models.providers.*"
 # Keys that are dropped with a warning, by the path of their section.
 LACKING = {
     "": """accessGroups acp approvals attachments auth broadcast browser canvasHost cloudWorkers cron desktop
-        diagnostics discovery hooks identity logging mcp memory messages meta nodeHost secrets security skills
+        diagnostics discovery hooks identity logging memory messages meta nodeHost secrets security skills
         surfaces talk telemetry transcripts tts ui update web wizard worktreeAcceleration worktreeRoot proxy""",
     "gateway": """allowRealIpFallback cliAgents controlUi customBindHost http mode nodes portals push
         reload remote tailscale terminal tls tools trustedProxies""",
@@ -73,16 +73,21 @@ LACKING = {
         sessions sessions_spawn subagents swarm toolSearch updatePlan web""",
     f"{TOOLS}.exec": """applyPatch approvalRunningNoticeMs backgroundMs cleanupMs commandHighlighting grantExpiryDays
         notifyOnExit notifyOnExitEmptySuccess pathPrepend timeoutSeconds""",
+    "tools.media": "asyncCompletion concurrency image video",
+    "tools.media.audio": """attachments baseUrl echoFormat echoTranscript headers maxBytes maxChars models
+        preferredModel prompt providerOptions request timeoutSeconds""",
+    "tools.media.models.*": """args command headers maxBytes maxChars preferredProfile profile prompt providerOptions
+        request type""",
     "tools.web": "fetch search",
-    "plugins": "entries installs slots",
-    "plugins.entries.*": "config",
+    "plugins": "installs slots",
+    "plugins.entries.*": "apiKey env hooks llm subagent",
     "messages": """ackReaction ackReactionScope groupChat inbound queue responsePrefix responseUsage statusReactions
         usageTemplate visibleReplies""",
     "messages.groupChat": "historyLimit mentionPatterns unmentionedInbound visibleReplies",
     "messages.queue": "byChannel cap debounceMs debounceMsByChannel drop mode",
     "cron": "failureAlert sessionRetention skipMissedJobs triggers webhookSsrfPolicy webhookToken",
     "mcp": "apps sessionIdleTtlMs",
-    "mcp.servers.*": "codex connectionTimeoutMs requestTimeoutMs supportsParallelToolCalls",
+    "mcp.servers.*": "auth clientCert clientKey codex oauth sslVerify",
 }
 
 # Values that are dropped with a warning, so that the key's default applies.
@@ -131,10 +136,11 @@ RESTRICTING: dict[str, tuple[Any, ...]] = {
     f"{TOOLS}.exec.ask": ("off",),
     f"{TOOLS}.exec.host": ("auto", "gateway"),
     f"{TOOLS}.exec.node": (),
+    "tools.media.audio.scope": EMPTY,
     "tools.web.fetch.enabled": (True,),
     "tools.web.fetch.ssrfPolicy.blockedHostnames": EMPTY,
     "cron.enabled": (True,),
     "plugins.enabled": (True,),
     "plugins.{allow,deny}": EMPTY,
-    "plugins.entries.{telegram,discord}.enabled": (True,),
+    "plugins.entries.active-memory.hooks.allowPromptInjection": (True,),
 }

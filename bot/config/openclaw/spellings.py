@@ -12,6 +12,7 @@ RENAMED = {
     "agents.defaults.models.*.params": {"fast_mode": "fastMode", "fast_auto_on_seconds": "fastAutoOnSeconds"},
     CHANNEL: {"streamMode": "streaming"},
     "channels.discord.guilds.*.channels.*": {"allow": "enabled"},
+    "mcp.servers.*": {"type": "transport", "workingDirectory": "cwd"},
 }
 
 

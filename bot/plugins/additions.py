@@ -1,0 +1,45 @@
+"""Gathers what the loaded plugins add to a running bot: tools, chat commands, and steps around each run."""
+
+from collections.abc import Callable
+
+from bot.config.schema import Config
+from bot.core.channels import Memo
+from bot.core.runs import ChatCommand, Runtime
+from bot.plugins.commands import chat_command
+from bot.plugins.contexts import Plugin
+from bot.plugins.registry import Plugins, plugin_id
+from bot.plugins.steps import Step, WithSteps
+from bot.plugins.tools import shelf_tool
+from bot.tools.tool import AnyTool
+
+
+class Additions:
+    def __init__(self, plugins: Plugins, config: Config, memo: Callable[[str], Memo]) -> None:
+        self.tools: dict[str, AnyTool] = {}
+        self.commands: dict[str, ChatCommand] = {}
+        self._plugins = plugins
+        self._steps: dict[str, list[Step]] = {"before_run": [], "after_run": []}
+        for name in plugins.names:
+            self._take(name, Plugin(plugin_id(name), plugins.settings(name), config, memo))
+
+    def around(self, runtime: Runtime) -> Runtime:
+        before, after = self._steps.values()
+        return WithSteps(runtime, before, after) if before or after else runtime
+
+    def _take(self, name: str, plugin: Plugin) -> None:
+        """A faulty tool or command costs the plugin that one alone."""
+        plugins, settings = self._plugins, plugin.settings
+        with plugins.guard(name, "its tools"):
+            for given in plugins.call(name, "register_tools", config=settings) or ():
+                with plugins.guard(name, "a tool"):
+                    tool = shelf_tool(plugin, given)
+                    if self.tools.setdefault(tool.spec.name, tool) is not tool:
+                        raise ValueError(f"the name {tool.spec.name} is taken")
+        with plugins.guard(name, "its commands"):
+            for given in plugins.call(name, "register_commands", config=settings) or ():
+                with plugins.guard(name, "a command"):
+                    command = chat_command(plugin, given, self.commands)
+                    self.commands[command.name] = command
+        for hook, steps in self._steps.items():
+            if bind := plugins.binder(name, hook):
+                steps.append(Step(plugin, hook, bind))

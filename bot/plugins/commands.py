@@ -1,0 +1,46 @@
+"""The chat commands that plugins add."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable, Container
+from dataclasses import dataclass
+from functools import partial
+
+from bot.core.runs import ChatCommand, CommandCall
+from bot.directives.table import COMMAND_BY_NAME, DIRECTIVE_BY_NAME
+from bot.plugins.contexts import CommandContext, Plugin
+
+log = logging.getLogger(__name__)
+
+COMMAND_SECONDS = 5
+NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")  # what both Telegram and Discord take
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """Answered at once, without the model. `answer` runs again if a platform delivers the message again."""
+
+    name: str
+    description: str
+    answer: Callable[[CommandContext], str | Awaitable[str]]
+    argument: str = ""  # its name in a menu; without one, Discord offers no field for text
+
+
+def chat_command(plugin: Plugin, command: Command, taken: Container[str]) -> ChatCommand:
+    if not isinstance(command, Command) or not command.description.strip():
+        raise TypeError("register_commands must return a list of Command, each with a description")
+    for name in (command.name, command.argument or command.name):
+        if not NAME.fullmatch(name):
+            raise ValueError(f'"{name}" must be 1 to 32 of a-z, 0-9 and _, and start with a letter')
+    if any(command.name in names for names in (taken, COMMAND_BY_NAME, DIRECTIVE_BY_NAME)):
+        raise ValueError(f"/{command.name} is taken")
+    return ChatCommand(command.name, command.description, partial(_answer, plugin, command), command.argument)
+
+
+async def _answer(plugin: Plugin, command: Command, call: CommandCall) -> str:
+    try:
+        reply = await plugin.call(partial(command.answer, CommandContext(plugin, call)), COMMAND_SECONDS)
+    except Exception:
+        log.exception("Plugin %s failed in /%s.", plugin.id, command.name)
+        return f"/{command.name} failed, and Mullbot's log has the details. Please try again."
+    return str(reply or "").strip() or "Done."

@@ -1,0 +1,122 @@
+"""What a plugin's commands, tools and steps are given."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from bot.config.schema import Config
+from bot.core.channels import Memo
+from bot.core.messages import Rights, Room, Sender
+from bot.core.runs import CommandCall, Run, Turn
+from bot.pipeline.preamble import quoted
+from bot.plugins.calling import Caller
+from bot.plugins.own_words import own_words
+
+LONGEST_CONTEXT = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Plugin:
+    """A loaded plugin, and what the running bot lends it."""
+
+    id: str
+    settings: Mapping[str, Any]
+    config: Config
+    memo: Callable[[str], Memo]
+    call: Caller = field(default_factory=Caller)
+
+
+class ChatContext:
+    """Who is writing, and where."""
+
+    def __init__(self, plugin: Plugin, origin: Turn | CommandCall, rights: Rights) -> None:
+        self._plugin = plugin
+        self.agent: str = origin.agent
+        self.session: str = origin.session
+        self.message_id: str = origin.id  # the same when a message is delivered again
+        self.sender: Sender = origin.sender
+        self.room: Room | None = origin.room
+        self.is_admin: bool = rights is Rights.ADMIN
+        self.config: Mapping[str, Any] = plugin.settings  # its `plugins.entries.ID.config`
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the session is not the sender's alone: a whole group's, or another chat's that an admin writes in."""
+        sender, surface = self.sender, self.session.split(":")[2]
+        if self.room:
+            return not (sender.id and self.session.endswith(f":sender:{sender.id}"))
+        if surface == "direct":
+            return not any(sender.key in keys for keys in self._plugin.config.session.identity_links.values())
+        return surface != sender.platform
+
+    def storage(self) -> Memo:
+        """The plugin's own durable names and values. Anything about a person belongs in `sender_storage`."""
+        return self._plugin.memo(f"plugin:{self._plugin.id}")
+
+    def sender_storage(self, scope: str = "") -> Memo | None:
+        """Durable names and values about this sender, apart for each scope. None for an anonymous sender."""
+        owner = f"plugin:{self._plugin.id}:sender:{self.sender.key}"
+        return self._plugin.memo(f"{owner}:{scope}" if scope else owner) if self.sender.id else None
+
+
+class CommandContext(ChatContext):
+    def __init__(self, plugin: Plugin, call: CommandCall) -> None:
+        super().__init__(plugin, call, call.rights)
+        self.text: str = call.text  # what follows the command's name
+
+
+class RunContext(ChatContext):
+    """A run, as a tool or a step sees it."""
+
+    def __init__(self, plugin: Plugin, run: Run, lines: list[str], *, is_sub_agent: bool = False) -> None:
+        super().__init__(plugin, run.turn, run.rights)
+        self._run, self._lines = run, lines
+        self.text: str = run.turn.prompt
+        self.model: str = run.model.ref
+        self.is_scheduled: bool = run.turn.scheduled is not None
+        self.is_sub_agent: bool = is_sub_agent
+        self.is_repeat: bool = bool(run.progress) or run.turn.kind == "retry"
+
+    def trace(self, line: str) -> None:
+        """Adds a line to the Trace message that follows the answer."""
+        self._lines.append(str(line))
+
+    @cached_property
+    def own_words(self) -> list[str]:
+        """What the sender wrote, a text for each message of this run: nothing quoted, forwarded or scheduled."""
+        turn = self._run.turn
+        # A continuation has no preamble to say whose words it holds, and anyone may retry a shared session's message.
+        is_doubtful = turn.kind == "continuation" or (turn.kind == "retry" and self.is_shared)
+        return [] if is_doubtful or self.is_scheduled or self.is_sub_agent else own_words(turn.preamble + turn.prompt)
+
+    def earlier_words(self) -> Iterator[str]:
+        """The same for the conversation so far, newest first. Nothing in a shared session."""
+        for exchange in () if self.is_shared else reversed(self._run.history):
+            for message in reversed(exchange):
+                if message.role == "user" and not message.is_summary:
+                    yield from reversed(own_words(message.text))
+
+
+class BeforeRun(RunContext):
+    def __init__(self, plugin: Plugin, run: Run, lines: list[str], blocks: list[str]) -> None:
+        super().__init__(plugin, run, lines)
+        self._blocks = blocks
+
+    def add_context(self, heading: str, text: str) -> None:
+        """Shows the model a quoted block before the message. On a repeat, the message has its blocks already."""
+        if not self.is_repeat:
+            self._blocks.append(quoted(" ".join(heading.split()), text[:LONGEST_CONTEXT]))
+
+    def was_given(self, line: str) -> bool:
+        """Whether the conversation still holds this line of earlier context."""
+        wanted = f"\n> {line}\n"
+        sent = (exchange for exchange in self._run.history if exchange and not exchange[-1].failed)
+        return any(wanted in exchange[0].text for exchange in sent)
+
+
+class AfterRun(RunContext):
+    def __init__(self, plugin: Plugin, run: Run, lines: list[str], answer: str | None, failure: str | None) -> None:
+        super().__init__(plugin, run, lines)
+        self.answer: str | None = answer
+        self.failure: str | None = failure  # why there is no answer

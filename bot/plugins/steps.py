@@ -1,0 +1,77 @@
+"""Runs the plugins' steps before and after each run."""
+
+import logging
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bot.core.errors import RunFailed
+from bot.core.events import AgentEvent, Answer, Trace
+from bot.core.runs import Run, Runtime
+from bot.pipeline.host import Ended
+from bot.plugins.calling import cause_of
+from bot.plugins.contexts import AfterRun, BeforeRun, Plugin, RunContext
+
+log = logging.getLogger(__name__)
+
+STEP_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    plugin: Plugin
+    hook: str
+    bind: Callable[..., Callable[[], Any]]  # takes the hook's arguments
+
+    async def succeeds(self, context: RunContext) -> bool:
+        try:
+            await self.plugin.call(self.bind(ctx=context), STEP_SECONDS)
+        except Exception as error:
+            failure = f"Plugin {self.plugin.id} failed in {self.hook} and was skipped ({cause_of(error)})."
+            log.warning("%s", failure, exc_info=not isinstance(error, TimeoutError))
+            context.trace(failure)
+            return False
+        return True
+
+
+@dataclass(frozen=True, slots=True)
+class WithSteps:
+    runtime: Runtime
+    before: Sequence[Step]
+    after: Sequence[Step]
+
+    def run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:
+        return self.runtime.run(run) if run.turn.kind == "compact" else self._run(run)
+
+    async def _run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:
+        run, answer = await self._prepared(run), None
+        try:
+            async with aclosing(self.runtime.run(run)) as events:
+                async for event in events:
+                    if type(event) is Answer:
+                        answer = event.text
+                    yield event
+        except Ended:
+            raise
+        except Exception as error:
+            await self._conclude(run, None, str(error) if isinstance(error, RunFailed) else cause_of(error))
+            raise
+        await self._conclude(run, answer, None)
+
+    async def _prepared(self, run: Run) -> Run:
+        """Context goes into the stored message, so that later requests repeat this one's prefix exactly."""
+        lines: list[str] = []
+        added = ""
+        for step in self.before:
+            blocks: list[str] = []
+            if await step.succeeds(BeforeRun(step.plugin, run, lines, blocks)):
+                added += "".join(blocks)
+        await run.host.report(*map(Trace, lines))
+        return replace(run, turn=replace(run.turn, preamble=added + run.turn.preamble)) if added else run
+
+    async def _conclude(self, run: Run, answer: str | None, failure: str | None) -> None:
+        for step in self.after:
+            lines: list[str] = []
+            await step.succeeds(AfterRun(step.plugin, run, lines, answer, failure))
+            await run.host.report(*map(Trace, lines))

@@ -1,0 +1,92 @@
+"""Makes a tool of a plugin's function."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from bot.core.events import ToolSummary, Trace
+from bot.core.messages import Rights
+from bot.core.models import ToolSpec
+from bot.plugins.contexts import Plugin, RunContext
+from bot.tools import tool as shelved
+from bot.tools.mcp.schemas import portable
+
+# Two underscores in a row are left to MCP tools, so that no name can clash with one that a server adds later.
+NAME = re.compile(r"(?!.*__)[A-Za-z][A-Za-z0-9_-]{0,63}")
+CONTEXT = "ctx"
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """The function's name, docstring and annotations describe it to the model. A `ctx` parameter gets a RunContext."""
+
+    function: Callable[..., object]
+    _: KW_ONLY
+    for_members: bool = False  # otherwise for admins
+    independent: bool = False  # it may run beside other calls of the same step
+    emoji: str = "🧩"
+    seconds: float = 60
+
+
+def shelf_tool(plugin: Plugin, given: object) -> shelved.AnyTool:
+    if isinstance(given, shelved.Tool):
+        return given
+    tool = Tool(given) if callable(given) else given
+    if not isinstance(tool, Tool):
+        raise TypeError("register_tools must return a list of functions or Tool")
+    name, description = tool.function.__name__, inspect.getdoc(tool.function)
+    if not NAME.fullmatch(name):
+        raise ValueError(f'"{name}" must be 1 to 64 letters, digits and single underscores, and start with a letter')
+    if not description:
+        raise ValueError(f"the tool {name} needs a docstring, which tells the model what it does")
+    arguments = _arguments_of(tool.function)
+    return shelved.Tool(
+        ToolSpec(name, description, portable(msgspec.json.schema(arguments))),
+        arguments,
+        Rights.GUEST if tool.for_members else Rights.ADMIN,
+        summary=lambda given: ToolSummary(tool.emoji, name[0].upper() + name[1:], _first_text(given)),
+        run=partial(_run, plugin, tool, CONTEXT in inspect.signature(tool.function).parameters),
+        independent=tool.independent,
+    )
+
+
+def _arguments_of(function: Callable[..., object]) -> type[msgspec.Struct]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: list[Any] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"each parameter of the tool {function.__name__} must be one that can be given by name")
+        if name != CONTEXT:
+            default = () if parameter.default is parameter.empty else (parameter.default,)
+            fields.append((name, _described(hints.get(name, str)), *default))
+    return msgspec.defstruct("Arguments", fields, kw_only=True)
+
+
+def _described(hint: Any) -> Any:
+    """Lets `Annotated[int, "How many"]` describe a parameter."""
+    notes = [note for note in get_args(hint)[1:] if isinstance(note, str)] if get_origin(hint) is Annotated else []
+    return Annotated[hint, msgspec.Meta(description=notes[0])] if notes else hint
+
+
+def _first_text(arguments: msgspec.Struct) -> str:
+    return next((str(value) for value in msgspec.structs.astuple(arguments) if value is not None), "")
+
+
+async def _run(
+    plugin: Plugin, tool: Tool, takes_context: bool, arguments: msgspec.Struct, context: shelved.ToolContext
+) -> str:
+    lines: list[str] = []
+    given = msgspec.structs.asdict(arguments)
+    if takes_context:
+        # A call's key has one slash for each loop that it is nested in.
+        given[CONTEXT] = RunContext(plugin, context.run, lines, is_sub_agent=context.key.count("/") > 1)
+    try:
+        result = await plugin.call(partial(tool.function, **given), tool.seconds)
+    finally:
+        await context.run.host.report(*map(Trace, lines))
+    return result if isinstance(result, str) else "" if result is None else msgspec.json.encode(result).decode()

@@ -1,0 +1,54 @@
+"""Connects the configured MCP servers in the background, and ends them with the bot."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from bot.config.schema import Setup
+from bot.core.errors import SetupError
+from bot.core.redaction import Redactor
+from bot.tools.mcp.names import prefixes
+from bot.tools.shelf import Shelf
+
+if TYPE_CHECKING:
+    from bot.tools.mcp.connection import Connection
+
+log = logging.getLogger(__name__)
+
+MISSING = 'mcp.servers needs the MCP extra. Install it with: pip install "mullbot[mcp]"'
+
+
+@asynccontextmanager
+async def open_servers(setup: Setup, shelf: Shelf) -> AsyncIterator[None]:
+    if not find_spec("mcp"):
+        raise SetupError(MISSING)
+    kept: dict[Connection, asyncio.Task[None]] = {}
+    starting = asyncio.create_task(_start(setup, shelf, kept))
+    shelf.expect(starting)
+    try:
+        yield
+    finally:
+        starting.cancel()
+        for connection in kept:
+            connection.stop()
+        await asyncio.wait([starting, *kept.values()])
+
+
+async def _start(setup: Setup, shelf: Shelf, kept: "dict[Connection, asyncio.Task[None]]") -> None:
+    try:
+        await asyncio.to_thread(import_module, "bot.tools.mcp.supply")  # the SDK is slow to import
+    except ImportError as error:
+        log.error("%s (%s)", MISSING, error)
+        return
+    from bot.tools.mcp.supply import Supply
+
+    redact, servers = Redactor(setup.secrets), setup.config.mcp.enabled
+    for name, prefix in prefixes(servers).items():
+        connection = Supply(name, prefix, servers[name], shelf, setup.home, redact).connection
+        kept[connection] = asyncio.create_task(connection.keep())
+    for connection in kept:
+        await connection.settled.wait()
