@@ -16,14 +16,15 @@ OLDEST_REDIS = 6
 
 
 @contextlib.asynccontextmanager
-async def open_link(endpoint: Endpoint, prefix: str) -> AsyncIterator[Link]:
+async def open_link(endpoint: Endpoint, prefix: str, *, to_restore: bool = False) -> AsyncIterator[Link]:
     await endpoint.revive()
     try:
         connection = await endpoint.connect()
         try:
             facts = await server_facts(connection)
             _check_server(endpoint.name, facts)
-            await _check_format(connection, prefix)
+            if not to_restore:
+                await _check_format(connection, prefix)
         except BaseException:
             await connection.disconnect(nowait=True)
             raise
@@ -59,7 +60,12 @@ def _check_server(name: str, facts: dict[str, str]) -> None:
 
 async def _check_format(connection: AbstractConnection, prefix: str) -> None:
     key = f"{prefix}:meta"
-    stored = await ask(connection, "HGET", key, "format")
+    stored, restoring = await ask(connection, "HMGET", key, "format", "restoring")
+    if restoring:
+        raise SetupError(
+            f"A restore into the key prefix {prefix!r} has not finished, so the data is incomplete. "
+            "Wait for it, or run `mullbot restore` again."
+        )
     if stored is None:
         await ask(connection, "HSETNX", key, "format", FORMAT)
     elif int(stored) > FORMAT:
