@@ -5,8 +5,10 @@ import contextlib
 import io
 import os
 
+import aiohttp
+
 from tests.gateway_client import connected
-from tests.lab import ADMINS, until
+from tests.lab import ADMINS, GATEWAY_TOKEN, until
 from tests.standins.discord import CHANNEL_ID
 from tests.standins.telegram import entities_of
 
@@ -205,13 +207,21 @@ class OnWeb(Person):
     def ever_shown(self):
         return str([client.events for client in self._clients])
 
-    async def say(self, text):
+    async def send_files(self, caption, files):
+        url, attached = f"{self.lab.gateway}/files", []
+        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {GATEWAY_TOKEN}"}) as session:
+            for name, content in files.items():
+                async with session.put(url, params={"session": self._key}, data=content) as response:
+                    attached.append(await response.json() | {"name": name})
+        await self.say(caption, attachments=attached)
+
+    async def say(self, text, **fields):
         if self._bot is not self.lab.bot:
             await self.leave()
             self._bot = self.lab.bot
             self._clients.append(await self._closing.enter_async_context(connected(self.lab.gateway)))
             await self._clients[-1].call("sessions.watch", key=self._key)
-        await self._clients[-1].send(self._key, text)
+        await self._clients[-1].send(self._key, text, **fields)
 
     async def after(self, action):
         """A bubble leaves its outbox a moment before it reaches the page."""

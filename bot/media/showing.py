@@ -45,7 +45,7 @@ class Showing:
             notice = "\n".join(dict.fromkeys(self._notices))
             if not (prompt.strip() or self._copies or any(attachment.text for attachment in attachments)):
                 # /retry finds this exchange, and no model is ever sent it.
-                yield Recorded(Message("user", "", attachments=attachments))
+                yield Recorded(replace(turn, preamble="", prompt="", attachments=attachments).message)
                 yield Recorded(Message("assistant", "", failed=True))
                 raise RunFailed(notice)
             unrecorded = replace(turn, prompt=prompt, attachments=attachments).message
@@ -72,8 +72,9 @@ class Showing:
         turn = self._run.turn
         if len(turn.attachments) > MOST_ATTACHMENTS:
             self._notices.append(f"I take {MOST_ATTACHMENTS} attachments in one message, so I left out the rest.")
+        start = f"media:{turn.sender.key}"
         named = [
-            one if one.text or one.stored_as else replace(one, stored_as=f"media:{secrets.token_hex(12)}")
+            one if one.text or one.stored_as else replace(one, stored_as=f"{start}:{secrets.token_hex(12)}")
             for one in turn.attachments[:MOST_ATTACHMENTS]
         ]
         try:
@@ -83,6 +84,7 @@ class Showing:
             await self._run.host.report(Recorded(replace(turn, attachments=tuple(named)).message))
             raise
         whole = [result for result in results if isinstance(result, Content)]
+        whole += [Content("file", one.text) for one in named if one.text]  # on /retry they take their share too
         fits = iter(fitted(whole, self._run.model))
         prompt, kept = turn.prompt, []
         for attachment, result in zip(named, results, strict=True):
@@ -94,6 +96,8 @@ class Showing:
             if content.is_cut:
                 name, count = name_of(attachment), len(content.text)
                 self._notices.append(f'"{name}" is long, so I read only its first {count:,} characters.')
+            if content.kind == "voice" and attachment.is_quoted:  # someone else's words stay inside a file's marks
+                content = replace(content, kind="file", text=VOICE_NOTE + content.text)
             if content.kind in ("paste", "voice"):
                 prompt = followed_by(prompt, VOICE_NOTE * (content.kind == "voice") + content.text)
             elif content.kind == "file" and len(content.text) <= SHORT_FILE_CHARS:

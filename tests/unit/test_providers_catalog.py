@@ -120,6 +120,18 @@ async def test_ollama_is_asked_what_its_models_can_do():
         assert "ollama pull absent" in bench.catalog.notes[-1]
 
 
+async def test_vision_comes_from_the_id_the_server_or_the_configuration():
+    server = Model()
+    server.shown = {"eye": {"capabilities": ["vision"]}, "llava-text": {"capabilities": ["completion"]}}
+    seeing = ["ollama/eye", "anthropic/claude-opus-5-5", "openai/gpt-5.6-terra", "openai/o3", "kimi/k3"]
+    seeing += ["openrouter/google/gemini-3.8-flash", "local/qwen3-vl-8b", "zai/glm-4.6v", "moonshot/kimi-k2.6"]
+    blind = ["ollama/llava-text", "deepseek/deepseek-v4-pro", "openai/o3-mini", "local/gpt-oss-20b", "zai/glm-5.2"]
+    blind += ["minimax/MiniMax-M2.7", "claude-cli/claude-opus-5-5", "moonshot/kimi-k2-thinking"]
+    for entry, expected in (({}, seeing), ({"input": ["text"]}, [])):
+        async with open_bench(*seeing, *blind, server=server, entry=entry) as bench:
+            assert [ref for ref in seeing + blind if bench.catalog.find(ref).has_vision] == expected
+
+
 async def test_a_local_ollama_needs_no_key_in_any_protocol():
     async with open_bench("ollama/qwen3", api="openai-completions", apiKey=None) as bench:
         await bench.ask("ollama/qwen3", thinking="off")
@@ -152,7 +164,8 @@ asyncio.run(main())
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     last_names = {name.rpartition(".")[2] for name in modules if name.startswith(("bot.providers", "botocore"))}
     assert "completions" in last_names
-    assert not last_names & {"messages", "responses", "gemini", "ollama", "bedrock", "claude", "botocore"}
+    # Claude's profile is loaded with the plugin API, which exports a helper from it.
+    assert not last_names & {"messages", "responses", "gemini", "ollama", "bedrock", "openai", "botocore"}
 
 
 @pytest.fixture

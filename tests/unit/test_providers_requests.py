@@ -1,6 +1,7 @@
 """What a conversation looks like on the wire, judged by the vendors' own SDK types."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -8,7 +9,9 @@ import msgspec
 import pytest
 from pydantic import TypeAdapter
 
+from bot.core.messages import Attachment
 from bot.core.transcript import Message, ToolCall
+from tests.samples import picture
 from tests.standins.model import SIGNATURE, Reply, sse
 from tests.standins.providers import KEY, ONE_PER_PROTOCOL, open_bench
 
@@ -106,6 +109,20 @@ async def test_the_vendors_types_accept_our_requests(ref, provider):
         bench.sent.body["misspelt"] = True
         with pytest.raises(Exception, match="misspelt"):
             judge(bench.sent)
+
+
+@pytest.mark.parametrize(
+    ("ref", "provider"), [(RESPONSES, {"api": "openai-completions"}), *((ref, {}) for ref in ONE_PER_PROTOCOL[1:])]
+)
+async def test_the_vendors_types_accept_our_pictures(ref, provider):
+    pictures = [picture("PNG"), picture("JPEG")]
+    asked = Message("user", "which?", attachments=tuple(Attachment("image", "", picture=one) for one in pictures))
+    async with open_bench(ref, **provider) as bench:
+        await bench.ask(ref, messages=[asked, *UNTIDY[3:5], asked])
+        judge(bench.sent)
+        assert bench.sent.pictures == pictures * 2
+        assert bench.sent.user_texts[0] == "which?"
+        assert re.findall(rb'[/"](png|jpeg)[;"]', bench.sent.payload) == [b"png", b"jpeg"] * 2 * (ref != OLLAMA)
 
 
 @every_protocol
