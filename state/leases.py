@@ -46,8 +46,12 @@ class RedisLeases:
             await self._renewed.wait()
         return lease.partition("/")[0] == self._worker
 
+    async def try_role(self, role: str) -> str | None:
+        token = self.token()
+        return token if await self._link.run("win_role", {"role": f"role:{role}", "token": token}) else None
+
     async def win_role(self, role: str) -> str:
-        while not await self._link.run("win_role", {"role": f"role:{role}", "token": (token := self.token())}):
+        while not (token := await self.try_role(role)):
             await self._renewed.wait()
         return token
 

@@ -70,9 +70,12 @@ class RedisStore:
         return RedisMemo(self.link, owner)
 
     async def bind_account(self, channel: str, account: str) -> None:
-        key, field = f"{self.link.prefix}meta", f"account:{channel}"
-        await self.link.call("HSETNX", key, field, account)
-        if (owner := (await self.link.call("HGET", key, field)).decode()) != account:
+        await self.link.call("HSETNX", f"{self.link.prefix}meta", f"account:{channel}", account)
+        await self.check_account(channel, account)
+
+    async def check_account(self, channel: str, account: str) -> None:
+        stored = await self.link.call("HGET", f"{self.link.prefix}meta", f"account:{channel}")
+        if stored and (owner := stored.decode()) != account:
             raise SetupError(
                 f"The data under the key prefix {self.link.prefix[:-1]!r} belongs to the {channel} bot {owner}, but "
                 f"this token is for the bot {account}. Use that bot's token, or give this one its own state.keyPrefix."

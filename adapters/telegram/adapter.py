@@ -14,7 +14,7 @@ from yarl import URL
 from adapters.chores import Chores
 from adapters.pacing import Pace, Pacer
 from adapters.telegram import files
-from adapters.telegram.api import Api, Json, Rejected
+from adapters.telegram.api import Api, Calls, Json, Rejected
 from adapters.telegram.groups import Upgrades
 from adapters.telegram.inbound import CHANNEL
 from adapters.telegram.polling import Poller
@@ -64,10 +64,9 @@ class TelegramAdapter:
         if not (token := token.strip()):
             raise SetupError(WRONG_TOKEN)
         self.gate = Pacer(_chat_pace, OVERALL_PACE) if rate_limit else Pacer()
-        self._is_token_well_formed = TOKEN_FORM.fullmatch(token) is not None
         self._token, self._menu, self._webhook = token, menu, webhook
         self._upgrades, self._chores = Upgrades(memo), Chores()
-        self._api = Api(token, _parse_root(api_root), self._upgrades)
+        self._api = Api(token, parse_root(api_root), self._upgrades)
         self._progress = Progress(self._api, self.gate, self._chores, rate_limit=rate_limit)
         self._me: User | None = None
         self._source: Poller | WebhookServer | None = None
@@ -77,14 +76,15 @@ class TelegramAdapter:
         return self._source is not None and self._source.is_hearing
 
     async def connect(self) -> Account:
-        me = self._me = await self._identify()
+        me = self._me = await identify(self._api, self._token)
         notes = [f"Telegram: connected as @{me.username} (https://t.me/{me.username})."]
         if not me.can_read_all_group_messages:
             notes.append(PRIVACY_NOTE.format(name=me.username))
         return Account(str(me.id), tuple(notes))
 
     async def listen(self, receive: Receive) -> None:
-        receiver = Receiver(self._api, self._me or await self._identify(), receive, self._upgrades, self._chores)
+        me = self._me or await identify(self._api, self._token)
+        receiver = Receiver(self._api, me, receive, self._upgrades, self._chores)
         if self._webhook:
             from adapters.telegram.webhook import WebhookServer
 
@@ -136,20 +136,6 @@ class TelegramAdapter:
         await self._chores.end()
         await self._api.close()
 
-    async def _identify(self) -> User:
-        if not self._is_token_well_formed:
-            raise SetupError(WRONG_TOKEN)
-        await self._api.open()
-        try:
-            return msgspec.convert(await self._api.call("getMe"), User)
-        except Rejected as rejected:
-            is_token = rejected.status == HTTPStatus.UNAUTHORIZED
-            raise SetupError(WRONG_TOKEN if is_token else f"{rejected} {WRONG_ROOT}") from None
-        except msgspec.ValidationError:
-            raise SetupError(WRONG_ROOT) from None
-        except OutcomeUnknown as error:
-            raise RetryLater(str(error)) from None
-
     async def _publish_menu(self) -> None:
         commands = [
             {"command": command.name, "description": command.description[:LONGEST_DESCRIPTION] or command.name}
@@ -162,11 +148,26 @@ class TelegramAdapter:
             log.warning("Could not set the command menu. %s", refusal)
 
 
+async def identify(api: Calls, token: str) -> User:
+    if not TOKEN_FORM.fullmatch(token):
+        raise SetupError(WRONG_TOKEN)
+    await api.open()
+    try:
+        return msgspec.convert(await api.call("getMe"), User)
+    except Rejected as rejected:
+        is_token = rejected.status == HTTPStatus.UNAUTHORIZED
+        raise SetupError(WRONG_TOKEN if is_token else f"{rejected} {WRONG_ROOT}") from None
+    except msgspec.ValidationError:
+        raise SetupError(WRONG_ROOT) from None
+    except OutcomeUnknown as error:
+        raise RetryLater(str(error)) from None
+
+
 def _chat_pace(chat: str) -> Pace:
     return PRIVATE_PACE if is_private(chat) else GROUP_PACE
 
 
-def _parse_root(api_root: str) -> URL:
+def parse_root(api_root: str) -> URL:
     try:
         root = URL(api_root)
     except ValueError:

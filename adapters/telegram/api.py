@@ -140,9 +140,9 @@ def _proxy_for(root: URL) -> str | None:
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
-class Api:
-    def __init__(self, token: str, root: URL, upgrades: Upgrades) -> None:
-        self._root, self._token, self._upgrades = root, token, upgrades
+class Calls:
+    def __init__(self, token: str, root: URL) -> None:
+        self._root, self._token = root, token
         self._sending = AiohttpRequest(root, token, SEND_CONNECTIONS, ANSWER_SECONDS)
         self._polling = AiohttpRequest(root, token, 1, None)
         # The library logs its base URLs, so the token is added only when a request is made.
@@ -165,6 +165,12 @@ class Api:
             raise failed.error from None
         except (ValueError, KeyError):
             raise OutcomeUnknown("The server's answer is not that of a Telegram Bot API.") from None
+
+
+class Api(Calls):
+    def __init__(self, token: str, root: URL, upgrades: Upgrades) -> None:
+        super().__init__(token, root)
+        self._upgrades = upgrades
 
     async def call_chat(self, method: str, chat: str, parameters: Json, topic: str = "") -> Any:
         """Calls a method on a chat, following a group that has become a supergroup."""

@@ -1,14 +1,13 @@
 """`mullbot cron`."""
 
-import asyncio
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.scheduling import agent_option, with_scheduler
-from bot.cli.shared import config_option, json_option, load
+from bot.cli.scheduling import with_scheduler
+from bot.cli.shared import agent_option, config_option, json_option, load
 from bot.cli.tables import print_rows
 
 if TYPE_CHECKING:
@@ -75,6 +74,7 @@ def add(
 @click.pass_obj
 def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
     """List the jobs, soonest first."""
+    import asyncio
 
     async def work(scheduler: "Scheduler") -> list[dict[str, str]]:
         return await asyncio.gather(*map(scheduler.jobs.describe, await scheduler.jobs.all()))

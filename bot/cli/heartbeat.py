@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from bot.cli.scheduling import agent_option, with_scheduler
-from bot.cli.shared import config_option, json_option, load
+from bot.cli.scheduling import with_scheduler
+from bot.cli.shared import agent_option, config_option, json_option, load
 from bot.cli.tables import print_rows
 
 

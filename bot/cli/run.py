@@ -1,6 +1,5 @@
 """`mullbot run`."""
 
-import asyncio
 import shlex
 import sys
 from pathlib import Path
@@ -32,6 +31,8 @@ def command(config: Path | None) -> None:
         else:
             printer = shlex.join(["mullbot", "web", *(["--config", str(config)] if config else [])])
             say(f"Web chat: {gateway.address(port)} (`{printer}` prints a link that signs you in)")
+
+    import asyncio
 
     from bot.app import open_bot
 

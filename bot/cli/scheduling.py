@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-agent_option = click.option("--agent", help="Default: the default agent.")
-
 
 def with_scheduler(setup: "Setup", work: Callable[["Scheduler"], Awaitable[Result]]) -> tuple[Result, bool]:
     """Serves no channel, so what `work` queues is left to `mullbot run`. Also says whether one is running."""

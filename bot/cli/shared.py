@@ -1,13 +1,13 @@
 """What the subcommands share: the configuration, the log, and an event loop that stops in good order."""
 
-import asyncio
 import contextlib
 import gc
 import logging
+import re
 import resource
 import signal
 import sys
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -31,6 +31,24 @@ config_option = click.option(
     help="The configuration file. Default: mullbot.json5 in MULLBOT_HOME.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+agent_option = click.option("--agent", help="Default: the default agent.")
+
+
+def session_option(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def checked(ctx: click.Context, param: click.Parameter, name: str) -> str:
+        if not re.fullmatch(r"[\w.-]{1,64}", name):
+            raise click.BadParameter("use up to 64 letters, digits, dots and hyphens.")
+        return name
+
+    meaning = "Each name has its own conversation."
+    return click.option("--session", metavar="NAME", default=default, show_default=True, callback=checked, help=meaning)
+
+
+def chosen_agent(setup: "Setup", named: str | None) -> str:
+    agents = setup.config.agents
+    if (agent := (named or agents.default_id).lower()) not in agents.entries:
+        raise click.BadParameter(f"the configured agents are {', '.join(agents.entries)}.", param_hint="--agent")
+    return agent
 
 
 class RedactingHandler(logging.Handler):
@@ -50,15 +68,19 @@ def load(config: Path | None, log_level: str = "WARNING", *, needs_gateway_token
     from bot.config.load import load_setup
 
     setup = load_setup(config, needs_gateway_token=needs_gateway_token)
+    start_logging(setup, log_level)
+    for warning in setup.warnings:
+        say(f"Warning: {warning}")
+    return setup
+
+
+def start_logging(setup: "Setup", log_level: str) -> None:
     level = setup.env.get("MULLBOT_LOG", log_level).upper()
     if level not in LOG_LEVELS:
         raise SetupError(f"MULLBOT_LOG must be one of {', '.join(LOG_LEVELS).lower()}.")
     logging.basicConfig(level=logging.WARNING, handlers=[RedactingHandler(Redactor(setup.secrets))], force=True)
     for name in OWN_LOGGERS:
         logging.getLogger(name).setLevel(level)
-    for warning in setup.warnings:
-        say(f"Warning: {warning}")
-    return setup
 
 
 def say(line: str) -> None:
@@ -73,6 +95,7 @@ def run_async(work: Coroutine[Any, Any, Result]) -> Result:
 
 def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
     """The first SIGINT or SIGTERM cancels `work`, which then cleans up; a second cuts that short."""
+    import asyncio
 
     async def guarded() -> None:
         task = asyncio.create_task(work)

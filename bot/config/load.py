@@ -24,11 +24,21 @@ class Invalid(Exception):
 
 def load_setup(path: Path | None, *, needs_gateway_token: bool = False) -> Setup:
     """Reads `path`, or else the home folder's mullbot.json5 if there is one."""
+    env, home, file = surroundings(path)
+    written = read_config(file) if path or os.path.lexists(file) else {}
+    return setup_from(written, env, home, file, needs_gateway_token=needs_gateway_token)
+
+
+def surroundings(path: Path | None) -> tuple[dict[str, str], Path, Path]:
+    """The variables, the home folder and the configuration file's path."""
     env = _over(dict(os.environ), read_dotenv(Path(".env")))
     home = _make_home(env.get("MULLBOT_HOME"))
-    env = _over(env, read_dotenv(home / ".env"))
-    file = _absolute(path or home / "mullbot.json5")
-    written = read_config(file) if path or os.path.lexists(file) else {}
+    return _over(env, read_dotenv(home / ".env")), home, _absolute(path or home / "mullbot.json5")
+
+
+def setup_from(
+    written: dict[str, Any], env: dict[str, str], home: Path, file: Path, *, needs_gateway_token: bool = False
+) -> Setup:
     try:
         config, env, warnings = _validated(written, env)
         if faults := list(conflicts(config)):

@@ -1,11 +1,14 @@
 """A session as operators see it: its overrides, the values in force, and what would apply without the overrides."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from bot.core.control import Json, Listed
 from bot.core.models import Model
-from bot.directives.resolve import Settings
 from bot.directives.table import CLEAR, ELEVATED, FAST, MODEL, REASONING, THINKING, TRACE, VERBOSE, Directive
+
+if TYPE_CHECKING:
+    from bot.directives.resolve import Settings
 
 FIELDS = {
     "model": MODEL,
@@ -19,7 +22,7 @@ FIELDS = {
 SWITCH = {"on": True, "off": False}
 
 
-def settings_fields(settings: Settings) -> Json:
+def settings_fields(settings: "Settings") -> Json:
     """The same for all sessions that have the same agent, room and overrides."""
     stored = {
         "modelOverride" if directive is MODEL else name: _on_wire(directive, settings.overrides[directive.setting])
@@ -74,7 +77,7 @@ def _levels(model: Model) -> Json:
     return {"thinkingLevels": levels, "thinkingOptions": [level["label"] for level in levels]}
 
 
-def _resolved(settings: Settings, directive: Directive) -> Json:
+def _resolved(settings: "Settings", directive: Directive) -> Json:
     resolved = settings.get(directive)
     return {"value": _on_wire(directive, resolved.value), "source": resolved.source}
 

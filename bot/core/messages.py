@@ -92,6 +92,7 @@ class Inbound:
     more_follows: bool = False  # it may be one part of a long paste or an album
     album: str = ""  # the same for the parts of an album
     scheduled: Scheduled | None = None
+    inline: tuple[tuple[str, str], ...] = ()  # settings and their values as typed, as if they began the text
 
 
 class Receipt(Enum):
@@ -123,6 +124,7 @@ class Bubble:
     text: str
     code: str = ""  # shown verbatim below the text, in a code block
     buttons: tuple[Button, ...] = ()  # in no particular rows; they go on the last part
+    failed: bool = False  # a notice that the message was refused, or that its run ended without an answer
 
 
 @dataclass(frozen=True, slots=True)

@@ -187,6 +187,9 @@ class Leases(Protocol):
     async def holds(self, lease: str) -> bool:
         """Waits, if the process is overdue, until it is known whether the lease still stands."""
 
+    async def try_role(self, role: str) -> str | None:
+        """The role's lease, unless another process has it."""
+
     async def win_role(self, role: str) -> str:
         """Waits until no other process has the role, and returns its lease."""
 

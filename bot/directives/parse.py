@@ -1,7 +1,7 @@
 """Reads the directives or the command out of a message."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from bot.directives.table import (
     CLEAR_WORDS,
     COMMAND_BY_NAME,
     DIRECTIVE_BY_NAME,
+    DIRECTIVE_BY_SETTING,
     MODEL,
     QUERY_WORDS,
     THINKING,
@@ -95,6 +96,13 @@ def value_of(directive: Directive, word: str, vocabulary: Vocabulary, *, loose: 
     if folded in directive.values:
         return folded
     return directive.aliases.get(folded) or (directive.loose_aliases.get(folded) if loose else None)
+
+
+def requests_of(chosen: Iterable[tuple[str, str]], vocabulary: Vocabulary) -> Iterator[Request]:
+    """For settings whose values were given beside a message instead of in it."""
+    for setting, word in chosen:
+        directive = DIRECTIVE_BY_SETTING[setting]
+        yield Request(directive, word, value_of(directive, word, vocabulary, loose=True))
 
 
 def _fold(word: str) -> str:

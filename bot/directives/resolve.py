@@ -55,6 +55,9 @@ class Settings:
         value, source = found or (directive.fallback, "the default")
         return Resolved(value, source, value)
 
+    def is_set(self, directive: Directive) -> bool:
+        return any(value for value, _ in self._ranked(directive))
+
     def options(self, directive: Directive) -> list[tuple[str, str]]:
         """Each value that can be set now, with its label."""
         if directive is MODEL:

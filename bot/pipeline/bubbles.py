@@ -21,6 +21,7 @@ class Draft(NamedTuple):
     text: str
     code: str = ""
     buttons: tuple[Button, ...] = ()
+    failed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +49,7 @@ def drafts(
                 yield Draft(BubbleKind.TOOL, tool_line(summary, shown))
             case ToolFinished(summary, output, failed) if failed or shown.verbose == "full":
                 heading = f"⚠️ {summary.label} failed" if failed else f"{summary.emoji} {summary.label} output"
-                code = _shortened(redact(output), LONGEST_OUTPUT) if shown.verbose == "full" else ""
-                yield Draft(BubbleKind.TOOL, _one_line(redact(heading)), code)
+                yield Draft(BubbleKind.TOOL, _one_line(redact(heading)), tool_output(output, shown))
             case Notice(text):
                 yield Draft(BubbleKind.NOTICE, redact(text))
             case Answer(text) if text.strip() not in (SILENCE, ""):
@@ -68,6 +68,10 @@ def tool_line(summary: ToolSummary, shown: Visibility) -> str:
     details = (summary.detail, summary.raw if shown.raw_detail else "")
     detail = ", ".join(_one_line(shown.redact(part)) for part in details if part)
     return f"{summary.emoji} {_one_line(shown.redact(summary.label))}" + (f": {detail}" if detail else "")
+
+
+def tool_output(output: str, shown: Visibility) -> str:
+    return _shortened(shown.redact(output), LONGEST_OUTPUT) if shown.verbose == "full" else ""
 
 
 def merged(bubbles: Sequence[Bubble]) -> tuple[Bubble, int]:

@@ -3,18 +3,22 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from bot.config.schema import Config
 from bot.core.channels import Adapter, Downloads, SendsFiles, ShowsPreviews, ShowsTyping
+from bot.core.events import AgentEvent
 from bot.core.models import Catalog
 from bot.core.redaction import Redactor
 from bot.core.runs import ChatCommand
 from bot.core.store import Store
 from bot.directives.resolve import Settings
 from bot.pipeline.access import Place
+
+if TYPE_CHECKING:
+    from bot.pipeline.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,7 @@ class Channel:
     previews: ShowsPreviews | None
     downloads: Downloads | None
     files: SendsFiles | None
+    watcher: "Callable[[Ledger, AgentEvent], None] | None" = None  # sees each event of a run as it happens
 
 
 @dataclass(frozen=True, slots=True)

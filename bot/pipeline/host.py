@@ -52,6 +52,8 @@ class RunHost:
                 await self._checkpoint(event)
                 continue
             self._live.feed(event)
+            if self._channel.watcher:
+                self._channel.watcher(self._ledger, event)
             if not isinstance(event, TextDelta | ReasoningDelta | Restart):
                 self._ledger.add(event)
 
@@ -79,7 +81,7 @@ class RunHost:
     async def send_file(self, name: str, content: bytes) -> None:
         if not self._channel.files:
             raise Refused("This channel cannot show files.")
-        stored_as = f"file:{secrets.token_hex(12)}"
+        stored_as = f"file:{self._ledger.turn.sender.key}:{secrets.token_hex(12)}"
         await self._context.store.put(stored_as, content, FILE_SECONDS)
         self._ledger.add(Draft(BubbleKind.FILE, name, stored_as))
 

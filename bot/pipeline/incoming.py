@@ -8,7 +8,7 @@ from bot.core.messages import Address, Bubble, BubbleKind, Button, Inbound, Righ
 from bot.core.runs import Turn, TurnKind
 from bot.core.store import EVERY_SENDER, Acceptance, Overheard, Owner, View
 from bot.directives.decide import Refusal, decide_inline, decide_overrides
-from bot.directives.parse import Parsed, parse
+from bot.directives.parse import Parsed, parse, requests_of
 from bot.directives.replies import Audience
 from bot.directives.resolve import Settings
 from bot.directives.table import CLEAR, MODEL, THINKING
@@ -22,6 +22,10 @@ LONGEST_MESSAGE = 1_000_000
 def with_notice(acceptance: Acceptance, inbound: Inbound, text: str, buttons: tuple[Button, ...] = ()) -> Acceptance:
     bubble = Bubble(f"{acceptance.id}:{len(acceptance.bubbles)}", inbound.address, BubbleKind.NOTICE, text, "", buttons)
     return replace(acceptance, bubbles=(*acceptance.bubbles, bubble))
+
+
+def refused(blank: Acceptance, inbound: Inbound, reason: str) -> Acceptance:
+    return replace(blank, bubbles=(Bubble(f"{blank.id}:0", inbound.address, BubbleKind.NOTICE, reason, failed=True),))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,7 @@ class Incoming:
 
     def parse(self, text: str) -> Parsed:
         inbound = self.inbound
-        if len(text) > LONGEST_MESSAGE:
+        if len(text) + len(inbound.quote) > LONGEST_MESSAGE:
             raise Refusal(f"That is too long: I take up to {LONGEST_MESSAGE:,} characters in one message.")
         is_literal = inbound.forwarded or inbound.scheduled
         return Parsed((), text) if is_literal else parse(text, inbound.bot_name, self.settings)
@@ -86,7 +90,7 @@ class Incoming:
     def with_turn(self, parsed: Parsed, acceptance: Acceptance, kind: TurnKind) -> Acceptance:
         inbound, session, config, now = self.inbound, self.view.session, self.context.config, time.time()
         settings = self.settings.with_inline(inbound.scheduled.settings) if inbound.scheduled else self.settings
-        settings = decide_inline(parsed.requests, settings, self.rights)
+        settings = decide_inline((*requests_of(inbound.inline, settings), *parsed.requests), settings, self.rights)
         if self.view.waiting > (most := config.session.max_waiting):
             raise Refusal(f"{most} messages are already waiting, so I did not take this one. Wait, or send /stop.")
         model = settings.get(MODEL)
@@ -141,7 +145,7 @@ class Incoming:
 
     def _with_overrides(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
         channel = self.context.channels[self.inbound.address.channel]
-        audience = Audience(self.rights, self.inbound.room is not None, channel.previews is not None)
+        audience = Audience(self.rights, self.inbound.room is not None, bool(channel.previews or channel.watcher))
         decision = decide_overrides(parsed.requests, self.settings, audience)
         changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
         acceptance = replace(acceptance, revision=self.view.session.revision, changes=changes, owner=self._owner())

@@ -14,7 +14,7 @@ from bot.directives.parse import Leading, leading
 from bot.pipeline import commands, door
 from bot.pipeline.access import Denial, Place, admit, group_key, place_of
 from bot.pipeline.context import Context, Tasks
-from bot.pipeline.incoming import Incoming, with_notice
+from bot.pipeline.incoming import Incoming, refused
 from bot.pipeline.joining import PART_SECONDS
 from bot.pipeline.routing import Router, agent_of
 from bot.pipeline.workers import Workers
@@ -100,7 +100,7 @@ class Intake:
                 pass
         except Exception:
             log.exception("A message in %s could not be taken.", session)
-            await self._accept(with_notice(arrival.blank, arrival.inbound, "I could not take that. Please try again."))
+            await self._accept(refused(arrival.blank, arrival.inbound, "I could not take that. Please try again."))
             return Receipt.STORED
         else:
             return receipt
@@ -162,4 +162,4 @@ async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:
             return await handler(incoming, lead.rest)
         return incoming.as_message(inbound.text, incoming.blank)
     except Refusal as refusal:
-        return incoming.saying(str(refusal))
+        return refused(incoming.blank, inbound, incoming.context.redact(str(refusal)))

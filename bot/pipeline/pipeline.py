@@ -84,15 +84,20 @@ class Pipeline:
             return channel is not None
         return channel.adapter.is_hearing or await self.context.store.get(f"hearing:{name}") is not None
 
-    async def settled(self, session: str, address: Address) -> None:
+    async def settled(self, session: str, address: Address, *, past_approvals: bool = False) -> None:
         """Waits until a session that only this process serves has nothing left to do, or waits for an approval."""
         store = self.context.store
         while True:
             self._went_idle.clear()
             view = await store.view(session)
-            if (not view.waiting or open_questions(view.session.notes)) and await store.is_delivered(address):
+            is_asking = not past_approvals and open_questions(view.session.notes)
+            if (not view.waiting or is_asking) and await store.is_delivered(address):
                 return
             await self._went_idle.wait()
+
+    def look_again(self) -> None:
+        """Makes `settled` read the store once more."""
+        self._went_idle.set()
 
     async def _tell_peers_of_health(self, adapter: Adapter[Any]) -> None:
         store = self.context.store

@@ -1,7 +1,7 @@
 """What the model reads before a sender's words. It is stored with them, so earlier turns stay cacheable."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,6 +9,7 @@ from bot.core.messages import Inbound
 from bot.core.store import Overheard
 
 LONGEST_NAME = 64
+OVERHEARD = "Recent messages in this group, for context only"
 _NO_BRACKETS = str.maketrans("[]", "()")
 _FACTS = re.compile(r"^\[.*\d{4}-\d\d-\d\d \d\d:\d\d .*\]\n", re.MULTILINE)
 
@@ -16,7 +17,7 @@ _FACTS = re.compile(r"^\[.*\d{4}-\d\d-\d\d \d\d:\d\d .*\]\n", re.MULTILINE)
 def preamble(inbound: Inbound, aside: str, overheard: Sequence[Overheard], now: float, zone: ZoneInfo | None) -> str:
     blocks = [
         quoted("You recently sent this on a schedule", aside),
-        quoted("Recent messages in this group, for context only", "\n".join(map(_line, overheard))),
+        quoted(OVERHEARD, "\n".join(map(_line, overheard))),
         quoted("In reply to", inbound.quote),
     ]
     moment = datetime.fromtimestamp(now, zone) if zone else datetime.fromtimestamp(now).astimezone()
@@ -30,6 +31,15 @@ def quoted(heading: str, text: str) -> str:
 
 def without_preamble(text: str) -> str:
     return _FACTS.split(text, 1)[-1]
+
+
+def without_overheard(text: str, names: Collection[str]) -> str:
+    """Takes the lines of people with these names out of the group messages that a stored message quotes."""
+    starts = "|".join(re.escape(_name(name) or "Someone") for name in names)
+    if not starts or OVERHEARD not in text:
+        return text
+    theirs = re.compile(rf"^> (?:{starts}): .*\n(?:>     .*\n)*", re.MULTILINE)
+    return re.sub(rf"(?m)^\[{OVERHEARD}\]\n(?:> .*\n)+", lambda block: theirs.sub("", block[0]), text)
 
 
 def _line(message: Overheard) -> str:

@@ -9,12 +9,13 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 
 from bot.core.errors import RunFailed
-from bot.core.events import Answer, Notice, Recorded
-from bot.core.messages import Rights
+from bot.core.events import Answer, Recorded
+from bot.core.messages import BubbleKind, Rights
 from bot.core.runs import Run, Runtime, Turn
 from bot.core.store import Job, Session
 from bot.core.transcript import Exchange
 from bot.pipeline import joining
+from bot.pipeline.bubbles import Draft
 from bot.pipeline.context import Context
 from bot.pipeline.delivery import Delivery
 from bot.pipeline.host import BEGUN, Ended, RunHost
@@ -101,7 +102,7 @@ class Running:
                 sentence = INTERNAL_FAULT
         finally:
             self._deadline = None
-        ledger.add(Notice(sentence))
+        ledger.add(Draft(BubbleKind.NOTICE, self._context.redact(sentence), failed=True))
         return "failed"
 
     @contextlib.asynccontextmanager

@@ -1,0 +1,97 @@
+"""The agent's side of the Agent Client Protocol."""
+
+import asyncio
+import contextlib
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any, TextIO, cast
+
+import acp
+from acp import schema
+
+from adapters.acp import content
+from adapters.acp.session import EditorSession
+from bot.core.messages import MenuCommand
+from bot.core.seats import Seat
+
+SESSION_ID = re.compile(r"[0-9a-f]{16}")
+EDITORS_EXPECT = {"reasoning": "stream", "verbose": "full"}
+INVALID_REQUEST = -32600
+ANNOUNCING_SECONDS = 0.05  # an editor drops the updates of a session whose id it has not been told yet
+
+
+class Server:
+    def __init__(self, seat_of: Callable[[str], Seat], menu: Sequence[MenuCommand], patience: float) -> None:
+        """`patience` is how long a process that was killed may still hold its sessions."""
+        self._seat_of, self._commands, self._patience = seat_of, content.commands_update(menu), patience
+        self._sessions: dict[str, EditorSession] = {}
+        self._loading = asyncio.Lock()
+
+    async def serve(self, stdout: TextIO) -> None:
+        """Until the client closes standard input."""
+        with contextlib.redirect_stdout(stdout):
+            reader, writer = await acp.stdio_streams()
+        try:
+            await acp.run_agent(cast(acp.Agent, self), writer, reader)
+        finally:
+            for session in self._sessions.values():
+                await session.close()
+
+    def on_connect(self, client: acp.Client) -> None:
+        self._client = client
+
+    async def initialize(self, protocol_version: int, **others: Any) -> schema.InitializeResponse:
+        prompts = schema.PromptCapabilities(embedded_context=True)
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=schema.AgentCapabilities(load_session=True, prompt_capabilities=prompts),
+            agent_info=schema.Implementation(name="mullbot", title="Mullbot", version=version("mullbot")),
+            auth_methods=[],
+        )
+
+    async def new_session(self, cwd: str, **others: Any) -> schema.NewSessionResponse:
+        session = await self._open(self._seat_of(secrets.token_hex(8)))
+        await session.seat.prefer(EDITORS_EXPECT)
+        options = await session.options()
+        asyncio.get_running_loop().call_later(ANNOUNCING_SECONDS, session.post, self._commands)
+        return schema.NewSessionResponse(session_id=session.id, config_options=options)
+
+    async def load_session(self, cwd: str, session_id: str, **others: Any) -> schema.LoadSessionResponse:
+        async with self._loading:
+            if not (session := self._sessions.get(session_id)):
+                if not SESSION_ID.fullmatch(session_id) or not await (seat := self._seat_of(session_id)).exists():
+                    raise acp.RequestError.resource_not_found(session_id)
+                session = await self._open(seat)
+        session.post(self._commands)
+        await session.replay()
+        return schema.LoadSessionResponse(config_options=await session.options())
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **others: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        session = self._session(session_id)
+        await session.choose(config_id, value)
+        return schema.SetSessionConfigOptionResponse(config_options=await session.options())
+
+    async def prompt(self, session_id: str, prompt: list[object], **others: Any) -> schema.PromptResponse:
+        return await self._session(session_id).prompt(*content.read_prompt(prompt))
+
+    async def cancel(self, session_id: str, **others: Any) -> None:
+        if session := self._sessions.get(session_id):
+            await session.cancel()
+
+    async def _open(self, seat: Seat) -> EditorSession:
+        session = EditorSession(seat, self._client)
+        try:
+            await asyncio.wait_for(session.open(), self._patience)
+        except TimeoutError:
+            raise acp.RequestError(INVALID_REQUEST, "Another editor has this session open. Close it there.") from None
+        self._sessions[session.id] = session
+        return session
+
+    def _session(self, session_id: str) -> EditorSession:
+        if session_id not in self._sessions:
+            raise acp.RequestError.resource_not_found(session_id)
+        return self._sessions[session_id]

@@ -1,0 +1,179 @@
+"""One of an editor's sessions, as a channel."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+from typing import Any
+
+import acp
+from acp import schema
+
+from adapters.acp import content
+from adapters.seated import Seated, verdicts
+from bot.core.events import ReasoningDelta, Restart, TextDelta
+from bot.core.messages import Address, Bubble, BubbleKind
+from bot.core.seats import Narration, Picker, Seat, ToolNews
+
+log = logging.getLogger(__name__)
+
+PERMISSIONS = [
+    schema.PermissionOption(option_id="approve", name="Approve", kind="allow_once"),
+    schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once"),
+]
+
+
+class EditorSession(Seated):
+    def __init__(self, seat: Seat, client: acp.Client) -> None:
+        super().__init__(seat)
+        self.id, self._client = seat.address.chat, client
+        self._updates: asyncio.Queue[Any] = asyncio.Queue()
+        self._writer: asyncio.Task[None] | None = None
+        self._questions: set[asyncio.Task[None]] = set()
+        self._pickers: list[Picker] = []
+        self._prompts: dict[str, schema.PromptResponse] = {}  # by tag, as each would end now
+        self._choices: dict[str, asyncio.Future[Bubble]] = {}  # by tag
+        self._streamed: list[str] = []
+        self._tools: set[str] = set()
+        self._has_thought = self._needs_gap = False
+
+    async def open(self) -> None:
+        await self.seat.take(self, self._narrate)
+        self._writer = asyncio.create_task(self._write())
+
+    async def close(self) -> None:
+        for task in (*self._questions, self._writer):
+            if task:
+                task.cancel()
+
+    def post(self, update: object) -> None:
+        self._updates.put_nowait(update)
+
+    async def replay(self) -> None:
+        for message in await self.seat.history():
+            self.post(content.asked(message.text) if message.role == "user" else content.said(message.text))
+        await self._updates.join()
+
+    async def options(self) -> list[Any]:
+        self._pickers = await self.seat.pickers()
+        return content.config_options(self._pickers)
+
+    async def choose(self, setting: str, value: object) -> None:
+        offered = {picker.setting: [option for option, _ in picker.options] for picker in await self.seat.pickers()}
+        if setting not in offered:
+            raise acp.RequestError(content.INVALID_PARAMS, f"The options are {' and '.join(offered)}.")
+        if value not in offered[setting]:
+            raise acp.RequestError(content.INVALID_PARAMS, f"{setting} takes one of {', '.join(offered[setting])}.")
+        tag = secrets.token_hex(8)
+        reply = self._choices[tag] = asyncio.get_running_loop().create_future()
+        try:
+            await self.seat.say(tag, f"/{setting} {value}")
+            if (bubble := await reply).failed:
+                raise acp.RequestError(content.INVALID_PARAMS, bubble.text)
+        finally:
+            del self._choices[tag]
+
+    async def prompt(self, text: str, quote: str) -> schema.PromptResponse:
+        tag = secrets.token_hex(8)
+        response = self._prompts[tag] = schema.PromptResponse(stop_reason="end_turn")
+        try:
+            await self.seat.ask(tag, text, quote)
+        finally:
+            del self._prompts[tag]
+            self._end_turn()
+        known, options = self._pickers, await self.options()
+        if self._pickers != known:
+            self.post(schema.ConfigOptionUpdate(session_update="config_option_update", config_options=options))
+        await self._updates.join()
+        return response
+
+    async def cancel(self) -> None:
+        for response in self._prompts.values():
+            response.stop_reason = "cancelled"
+        await self.seat.say("", "/stop")
+
+    async def send(self, address: Address, part: Bubble, key: str) -> None:
+        if (choice := self._choices.get(address.reply_to)) and not choice.done():
+            choice.set_result(part)
+        if not (response := self._prompts.get(address.reply_to)):
+            return
+        if part.failed:
+            response.field_meta = {"mullbot": {"failed": True}}
+        if commands := verdicts(part):
+            self._questions.add(asyncio.create_task(self._ask_permission(part, *commands)))
+        elif part.kind is BubbleKind.ANSWER:
+            self._complete_answer(part.text)
+        elif part.kind is BubbleKind.THINKING and not self._has_thought:
+            self.post(content.thought(part.text))
+        elif part.kind is BubbleKind.NOTICE:
+            self._paragraph("\n".join(filter(None, (part.text, part.code and content.fenced(part.code)))))
+
+    def _narrate(self, event: Narration) -> None:
+        match event:
+            case TextDelta(text):
+                self.post(content.said(f"\n\n{text}" if self._needs_gap else text))
+                self._streamed.append(text)
+                self._needs_gap = False
+            case ReasoningDelta(text):
+                self._has_thought = True
+                self.post(content.thought(text))
+            case Restart():
+                self._needs_gap |= bool(self._streamed)
+                self._streamed.clear()
+            case ToolNews():
+                if event.id not in self._tools:
+                    self._tools.add(event.id)
+                    self.post(content.tool_started(event))
+                if event.is_over:
+                    self._tools.remove(event.id)
+                    self.post(content.tool_ended(event.id, failed=event.failed, output=event.output))
+
+    def _complete_answer(self, answer: str) -> None:
+        """What was streamed cannot be taken back, so an answer that turned out otherwise is sent whole."""
+        streamed, answer = "".join(self._streamed).lstrip(), answer.strip()
+        if not streamed or not answer.startswith(streamed.rstrip()):
+            self._paragraph(answer)
+        elif rest := answer[len(streamed) :]:
+            self.post(content.said(rest))
+        self._streamed.clear()
+        self._needs_gap = True
+
+    def _paragraph(self, text: str) -> None:
+        self.post(content.said(f"\n\n{text}" if self._needs_gap or self._streamed else text))
+        self._needs_gap = True
+
+    def _end_turn(self) -> None:
+        if self._prompts:
+            return
+        for question in self._questions:
+            question.cancel()
+        for call in self._tools:
+            self.post(content.tool_ended(call, failed=True))
+        self._questions, self._tools, self._streamed = set(), set(), []
+        self._has_thought = self._needs_gap = False
+
+    async def _ask_permission(self, question: Bubble, approve: str, deny: str) -> None:
+        call = schema.ToolCallUpdate(
+            tool_call_id=question.id,
+            title=question.code,
+            kind="execute",
+            status="pending",
+            content=content.tool_content(question.code),
+        )
+        is_approved = False
+        await self._updates.join()
+        try:
+            outcome = (await self._client.request_permission(self.id, call, PERMISSIONS)).outcome
+            is_approved = isinstance(outcome, schema.AllowedOutcome) and outcome.option_id == "approve"
+        except (acp.RequestError, ConnectionError, ValueError) as error:
+            log.warning("The editor did not answer a permission request (%s), so the command is denied.", error)
+        finally:
+            self.post(content.tool_ended(question.id, failed=not is_approved))
+        await self.seat.say("", approve if is_approved else deny)
+
+    async def _write(self) -> None:
+        while True:
+            update = await self._updates.get()
+            with contextlib.suppress(ConnectionError):
+                await self._client.session_update(self.id, update)
+            self._updates.task_done()

@@ -1,0 +1,63 @@
+"""One message and its replies, for `mullbot agent`."""
+
+import asyncio
+import contextlib
+import secrets
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+
+from adapters.seated import Seated, verdicts
+from adapters.terminal.text import harmless, plain_text
+from bot.core.messages import Address, Bubble, BubbleKind
+from bot.core.seats import Seat
+
+NOBODY_TO_ASK = "There is no terminal to ask on, so this command was denied. /elevated full runs commands unasked."
+
+Confirm = Callable[[str], Awaitable[bool]]
+
+
+class OneTurn(Seated):
+    """Keeps the replies for its caller, and prints those that come before a result to standard error."""
+
+    def __init__(self, seat: Seat, confirm: Confirm | None) -> None:
+        super().__init__(seat)
+        self._confirm, self._tag = confirm, secrets.token_hex(8)
+        self._replies: list[Bubble] = []
+        self._questions: asyncio.Queue[Bubble] = asyncio.Queue()
+
+    async def ask(self, text: str, quote: str, inline: Mapping[str, str]) -> list[Bubble]:
+        answering = asyncio.create_task(self._answer_questions())
+        try:
+            await self.seat.ask(self._tag, text, quote, inline)
+        finally:
+            answering.cancel()
+            await asyncio.wait([answering])
+        return self._replies
+
+    async def send(self, address: Address, part: Bubble, key: str) -> None:
+        is_reply = address.reply_to == self._tag
+        if verdicts(part):
+            if is_reply:
+                self._questions.put_nowait(part)
+            return
+        if is_reply:
+            self._replies.append(replace(part, text=harmless(part.text)))
+        if not is_reply or part.kind is not BubbleKind.ANSWER:
+            _tell(_without_buttons(part))
+
+    async def _answer_questions(self) -> None:
+        while commands := verdicts(question := await self._questions.get()):
+            if not self._confirm:
+                _tell(_without_buttons(replace(question, text=NOBODY_TO_ASK)))
+            is_approved = self._confirm and await self._confirm(_without_buttons(question))
+            await self.seat.say("", commands[0] if is_approved else commands[1])
+
+
+def _without_buttons(bubble: Bubble) -> str:
+    return plain_text(replace(bubble, buttons=()))
+
+
+def _tell(text: str) -> None:
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,158 @@
+"""The checks of `mullbot doctor`, some of which `mullbot init` makes too."""
+
+import asyncio
+import contextlib
+import logging
+import shutil
+import stat
+import time
+from collections.abc import Awaitable, Iterator
+from dataclasses import replace
+
+from bot.app import examine_channel, examine_store, open_store
+from bot.config.ids import PLATFORMS
+from bot.config.schema import Setup
+from bot.core.errors import PlatformError, SetupError
+from bot.core.findings import Examined, Finding
+from bot.core.models import Catalog, Model, ModelCall, ModelError
+from bot.core.redaction import Redactor
+from bot.core.transcript import Message
+from bot.plugins.registry import Plugins, load_plugins
+from bot.providers.catalog import open_catalog
+from bot.providers.roster import Roster
+from bot.providers.vendors import ECHO
+from bot.setup.port import examine_gateway
+
+log = logging.getLogger(__name__)
+
+PLATFORM_SECONDS, REDIS_SECONDS, MODEL_SECONDS = 15, 40, 90  # a local model may have to be loaded first
+MODELS_AT_ONCE = 8
+NO_CHANNEL = "Neither Telegram nor Discord is set up. Run `mullbot init` to add one."
+NO_ADMIN = "Nobody is an admin in the chats yet. Run `mullbot init`, or add your id to commands.ownerAllowFrom."
+ONLY_ECHO = "This built-in model only repeats what it gets. Run `mullbot init` to add a real one."
+
+
+async def examine(setup: Setup, *, offline: bool) -> list[Finding]:
+    plugins = load_plugins(setup)
+    findings = [*_configuration(setup)]
+    findings += [Finding("plugins", "failed", failure) for failure in plugins.failures]
+    if not plugins.failures:
+        findings.append(Finding("plugins", "ok", "Every plugin loads."))
+    if offline:
+        return redacted(setup, [*findings, *_models_offline(setup, plugins)])
+    names: list[str] = [name for name in PLATFORMS if setup.config.channels.named(name)]
+    platforms = {name: asyncio.ensure_future(examine_platform(setup, name)) for name in names}
+    redis, models, gateway = await asyncio.gather(
+        _guarded("redis", _redis(setup, platforms)),
+        examine_models(setup, plugins),
+        _guarded("gateway", examine_gateway(setup.config.gateway)),
+    )
+    chats = [finding for examined in await asyncio.gather(*platforms.values()) for finding in examined.findings]
+    return redacted(setup, [*findings, *redis, *chats, *models, *gateway])
+
+
+def redacted(setup: Setup, findings: list[Finding]) -> list[Finding]:
+    redact = Redactor(setup.secrets)
+    return [replace(finding, message=redact(finding.message)) for finding in findings]
+
+
+async def examine_platform(setup: Setup, name: str) -> Examined:
+    try:
+        return await asyncio.wait_for(examine_channel(setup, name), PLATFORM_SECONDS)
+    except (PlatformError, TimeoutError) as error:
+        cause = str(error) or f"There was no answer in {PLATFORM_SECONDS} s."
+        message = f"{cause} Check the network, any proxy, and channels.{name}.apiRoot."
+    except Exception as error:  # noqa: BLE001
+        message = _explained(error)
+    return Examined("", [Finding(name, "failed", message)])
+
+
+async def examine_models(setup: Setup, plugins: Plugins, *, only_primary: bool = False) -> list[Finding]:
+    async def ask_each() -> list[Finding]:
+        seats = asyncio.Semaphore(MODELS_AT_ONCE)
+        async with open_catalog(setup, plugins) as catalog:
+            models = [route.model for route in catalog.routes.values()]
+            chosen = [catalog.primary(setup.config.agents.default_id)] if only_primary else models
+            return await asyncio.gather(*(_model(setup, catalog, model, seats) for model in chosen))
+
+    return await _guarded("models", ask_each())
+
+
+async def _guarded(check: str, work: Awaitable[list[Finding]]) -> list[Finding]:
+    try:
+        return await work
+    except Exception as error:  # noqa: BLE001
+        return [Finding(check, "failed", _explained(error))]
+
+
+def _explained(error: Exception) -> str:
+    """One check that breaks must not hide the others."""
+    if isinstance(error, SetupError):
+        return str(error)
+    log.debug("A check broke.", exc_info=error)
+    return f"The check broke off with {type(error).__name__}. Run it with MULLBOT_LOG=debug to see where."
+
+
+def _configuration(setup: Setup) -> Iterator[Finding]:
+    yield Finding("config", "ok", f"The configuration is valid. Data is in {setup.home}.")
+    yield from (Finding("config", "warning", warning) for warning in setup.warnings)
+    secrets = setup.home / ".env"
+    if secrets.is_file() and secrets.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
+        yield Finding("config", "warning", f"Other users may be able to read your secrets. Run: chmod 600 {secrets}")
+    if not any(map(setup.config.channels.named, PLATFORMS)):
+        yield Finding("channels", "warning", NO_CHANNEL)
+
+
+def _models_offline(setup: Setup, plugins: Plugins) -> list[Finding]:
+    try:
+        roster = Roster(setup, plugins)
+        models = [roster.route(wanted).model for wanted in roster.wanted.values()]
+    except SetupError as error:
+        return [Finding("models", "failed", str(error))]
+    return [_local(setup, model) or Finding(model.ref, "ok", "It is configured; it was not asked.") for model in models]
+
+
+def _local(setup: Setup, model: Model) -> Finding | None:
+    """For a model that Mullbot does not reach over the network."""
+    if model.runtime == "embedded":
+        return Finding(model.ref, "warning", ONLY_ECHO) if model.ref == f"{ECHO}/{ECHO}" else None
+    from bot.agent.runtimes.claude_cli import CLAUDE
+    from bot.agent.runtimes.codex import CODEX
+
+    program = CODEX if model.runtime == "codex" else CLAUDE
+    if path := shutil.which(program.name, path=setup.env.get("PATH")):
+        return Finding(model.ref, "ok", f"Its program is {path}. Its login was not checked.")
+    return Finding(model.ref, "failed", f"{program.name} is not on the PATH. Run: npm install -g {program.package}")
+
+
+async def _model(setup: Setup, catalog: Catalog, model: Model, seats: asyncio.Semaphore) -> Finding:
+    if found := _local(setup, model):
+        return found
+    call = ModelCall(model, "Be brief.", [Message("user", "Reply with OK.")], (), model.profile.remap("off"))
+    try:
+        async with seats, asyncio.timeout(MODEL_SECONDS), contextlib.aclosing(catalog.stream(call)) as events:
+            began = time.monotonic()
+            await anext(events)  # hanging up now keeps the cost to a few tokens
+            return Finding(model.ref, "ok", f"It began to answer in {time.monotonic() - began:.1f} s.")
+    except ModelError as error:
+        return Finding(model.ref, "failed", str(error))
+    except TimeoutError:
+        return Finding(model.ref, "failed", f"It said nothing in {MODEL_SECONDS} s. Check its server and its baseUrl.")
+
+
+async def _redis(setup: Setup, platforms: dict[str, asyncio.Task[Examined]]) -> list[Finding]:
+    try:
+        async with asyncio.timeout(REDIS_SECONDS), open_store(setup) as store:
+            findings = await examine_store(store, is_private=not setup.config.state.redis_url)
+            is_paired = "admin" in (await store.pairing.grants()).values()
+            if platforms and not is_paired and not setup.config.commands.owner_allow_from:
+                findings.append(Finding("admin", "warning", NO_ADMIN))
+            for name, examined in platforms.items():
+                try:
+                    if account := (await asyncio.shield(examined)).account:
+                        await store.check_account(name, account)
+                except SetupError as error:
+                    findings.append(Finding("redis", "failed", str(error)))
+            return findings
+    except TimeoutError:
+        return [Finding("redis", "failed", "Redis stopped answering, or refuses Mullbot's commands. See its log.")]
