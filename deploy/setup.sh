@@ -29,6 +29,14 @@ need_redis() {
     has redis-server || has valkey-server || system_install Redis redis-server redis
 }
 
+need_chromium() {
+    mac_chrome="/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+    if [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || [ -x "$mac_chrome" ]; then
+        return
+    fi
+    system_install "a browser for the web page's tests" chromium google-chrome
+}
+
 need_uv() {
     uv=uv
     has uv && return
@@ -69,4 +77,5 @@ need_packages() {
 need_test_tools() {
     need_packages test --editable '.[all]' --group dev
     need_redis
+    need_chromium
 }

@@ -53,7 +53,7 @@ async def call(services: Services, hub: Hub, peer: Peer, method: str, given: Jso
         case "models.list":
             return {"models": sessions.models(read(given, params.Models).agent)}
         case "usage.days":
-            return {"days": await monitor.usage(read(given, params.Days).days)}
+            return await monitor.usage(read(given, params.Days).days)
         case "health":
             health = await monitor.health()
             is_shown = health["redis"] and operator.scope is Scope.ADMIN

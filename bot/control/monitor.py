@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-from dataclasses import asdict
 
 from bot.config.ids import PLATFORMS
 from bot.core.control import Directory, Json, Rejected
+from bot.core.store import Tally
 from bot.core.thinking import RANKS
 from bot.directives.decide import Refusal
 from bot.pipeline.pipeline import Pipeline
@@ -31,7 +31,17 @@ class BotMonitor:
         return {"ready": is_ready, "redis": has_redis, "channels": hearing, "runs": self._pipeline.runs_going}
 
     async def heartbeats(self) -> list[Json]:
-        return [asdict(status) for status in await self._scheduler.heartbeats()]
+        redact = self._pipeline.context.redact
+        return [
+            {
+                "agent": status.agent,
+                "nextAt": status.next_run and int(status.next_run * 1000),
+                "paused": redact(status.paused),
+                "idle": redact(status.idle),
+                "lastResult": redact(status.last_result),
+            }
+            for status in await self._scheduler.heartbeats()
+        ]
 
     async def probe(self, agent: str | None, prompt: str | None) -> str:
         try:
@@ -42,18 +52,14 @@ class BotMonitor:
             raise Rejected("INVALID_REQUEST", str(refusal)) from None
         return ""
 
-    async def usage(self, days: int) -> list[Json]:
-        return [
-            {
-                "day": day,
-                "levels": {
-                    level: {"runs": tally.runs, "tokens": tally.tokens, "dollars": tally.microdollars / 1e6}
-                    for level in RANKS
-                    if (tally := tallies.get(level))
-                },
-            }
-            for day, tallies in (await self._directory.usage(days)).items()
+    async def usage(self, days: int) -> Json:
+        by_day = await self._directory.usage(days)
+        levels = [level for level in RANKS if any(level in tallies for tallies in by_day.values())]
+        rows = [
+            {"day": day, "levels": {level: _figures(tallies[level]) for level in levels if level in tallies}}
+            for day, tallies in by_day.items()
         ]
+        return {"levels": levels, "days": rows}
 
     async def metrics(self, open_sockets: int) -> bytes:
         from bot.control.metrics import exposition
@@ -63,3 +69,7 @@ class BotMonitor:
     async def _hearing(self) -> dict[str, bool]:
         await self._pipeline.context.store.get("ping")
         return {name: await self._pipeline.is_hearing(name) for name in self._channels}
+
+
+def _figures(tally: Tally) -> Json:
+    return {"runs": tally.runs, "tokens": tally.tokens, "dollars": tally.microdollars / 1e6}

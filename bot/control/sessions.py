@@ -107,7 +107,7 @@ class SessionControl:
     def vocabulary(self) -> Json:
         settings = {
             name: {
-                "command": directive.names[0],
+                "names": directive.names,
                 "values": None if directive in (MODEL, THINKING) else directive.values,
                 "needsAdmin": directive.least_rights > Rights.MEMBER,
             }

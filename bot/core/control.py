@@ -70,7 +70,7 @@ class Directory(Protocol):
     async def creators(self, keys: Sequence[str]) -> list[str]: ...
 
     async def claim(self, key: str, sender_key: str) -> str:
-        """Makes the sender the creator of a web session that has none. Returns its creator."""
+        """Makes the sender the creator of a web session that is new. Returns its creator."""
 
     async def unlist(self, key: str) -> None:
         """Takes a session off its creator's list until it is next used."""
@@ -146,7 +146,7 @@ class Monitor(Protocol):
     async def probe(self, agent: str | None, prompt: str | None) -> str:
         """Queues a heartbeat probe, or says why the configured one was skipped."""
 
-    async def usage(self, days: int) -> list[Json]: ...
+    async def usage(self, days: int) -> Json: ...
 
     async def metrics(self, open_sockets: int) -> bytes:
         """In Prometheus's text format."""

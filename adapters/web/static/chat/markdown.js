@@ -1,0 +1,71 @@
+// A model's Markdown as inert elements. Its HTML stays text, and its pictures become links, so it loads nothing.
+
+import DOMPurify from "../vendor/dompurify.js";
+import hljs from "../vendor/highlight.js";
+import { Marked } from "../vendor/marked.js";
+import { useLayoutEffect, useRef } from "../vendor/preact-hooks.js";
+import { copy, html } from "../ui.js";
+import { words } from "../words.js";
+
+const LONGEST_HIGHLIGHTED = 30_000;
+const ALLOWED = {
+  ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr input li ol p pre span strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_ATTR: ["href", "class", "align", "start", "type", "checked", "disabled"],
+  ADD_URI_SAFE_ATTR: ["align", "start", "type"],
+  ALLOWED_URI_REGEXP: /^(?:https?|mailto):/i,
+  RETURN_DOM_FRAGMENT: true,
+};
+
+const marked = new Marked({
+  breaks: true,
+  tokenizer: { html() {}, tag() {} },
+  renderer: {
+    image(token) {
+      return this.link({ ...token, tokens: [{ type: "text", text: token.text || token.href }] });
+    },
+  },
+});
+
+const element = (tag, fields) => Object.assign(document.createElement(tag), fields);
+
+function wrap(node, className, ...before) {
+  const wrapper = element("div", { className });
+  node.replaceWith(wrapper);
+  wrapper.append(...before, node);
+}
+
+function dressCode(code) {
+  const text = code.textContent.replace(/\n$/, "");
+  const language = code.className.replace("language-", "");
+  code.removeAttribute("class");
+  if (hljs.getLanguage(language) && text.length <= LONGEST_HIGHLIGHTED) {
+    code.replaceChildren(DOMPurify.sanitize(`<span>${hljs.highlight(text, { language }).value}</span>`, ALLOWED));
+  }
+  const button = element("button", { className: "quiet", textContent: words.copy, onclick: () => copy(text, button) });
+  const bar = element("header");
+  bar.append(element("span", { textContent: language }), button);
+  code.parentNode.tabIndex = 0;
+  wrap(code.parentNode, "code", bar);
+}
+
+function rendered(text) {
+  const fragment = DOMPurify.sanitize(marked.parse(text), ALLOWED);
+  for (const code of fragment.querySelectorAll("pre > code")) dressCode(code);
+  for (const table of fragment.querySelectorAll("table")) wrap(table, "table");
+  for (const link of fragment.querySelectorAll("a[href]")) {
+    Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
+  }
+  return fragment;
+}
+
+export function Markdown({ text }) {
+  const box = useRef();
+  useLayoutEffect(() => {
+    try {
+      box.current.replaceChildren(rendered(text));
+    } catch {
+      box.current.replaceChildren(element("p", { className: "plain", textContent: text })); // nested too deep
+    }
+  }, [text]);
+  return html`<div class="markdown" dir="auto" ref=${box}></div>`;
+}

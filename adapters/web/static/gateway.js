@@ -1,0 +1,141 @@
+// The connection to the gateway that served this page, and to no other.
+
+import { Observable } from "./ui.js";
+import { words } from "./words.js";
+
+const KEPT_TOKEN = "mullbot.token";
+const FIRST_PAUSE = 200;
+const LONGEST_PAUSE = 3000;
+
+export class Offline extends Error {
+  constructor() {
+    super(words.offline);
+  }
+}
+
+class Gateway extends Observable {
+  token = null;
+  hello = null; // stays while the connection is lost, so that the page does too
+  isOpen = false;
+  hasFailed = false;
+  refusal = "";
+  #socket = null;
+  #pending = new Map();
+  #models = new Map();
+  #serial = 0;
+  #pause = FIRST_PAUSE;
+  #retry = 0;
+
+  signIn(token = localStorage.getItem(KEPT_TOKEN)) {
+    this.#drop();
+    this.update({ token, hello: null, refusal: "", hasFailed: false });
+    if (token) this.#connect();
+  }
+
+  signOut(refusal = "") {
+    if (localStorage.getItem(KEPT_TOKEN) === this.token) localStorage.removeItem(KEPT_TOKEN);
+    this.#drop();
+    this.update({ token: null, hello: null, refusal });
+  }
+
+  may(scope) {
+    return this.hello.scopes.includes(`operator.${scope}`);
+  }
+
+  call(method, params = {}) {
+    return this.isOpen ? this.#request(method, params) : Promise.reject(new Offline());
+  }
+
+  /** For a request that is safe to repeat: it waits out a lost connection. */
+  async insist(method, params) {
+    const token = this.token;
+    for (;;) {
+      try {
+        return await this.call(method, params);
+      } catch (error) {
+        if (!(error instanceof Offline)) throw error;
+        await new Promise((resolve) => this.addEventListener("open", resolve, { once: true }));
+        if (this.token !== token) throw error;
+      }
+    }
+  }
+
+  async models(agent) {
+    if (!this.#models.has(agent)) this.#models.set(agent, (await this.call("models.list", { agent })).models);
+    return this.#models.get(agent);
+  }
+
+  async files(query, options = {}) {
+    const headers = { Authorization: `Bearer ${this.token}` };
+    const response = await fetch(`files?${new URLSearchParams(query)}`, { ...options, headers }).catch(() => {
+      throw new Offline();
+    });
+    if (response.ok) return response;
+    const fault = await response.json().catch(() => null);
+    throw new Error(fault?.error?.message ?? words.transferFailed(response.status));
+  }
+
+  #connect() {
+    const socket = (this.#socket = new WebSocket(location.origin.replace("http", "ws") + location.pathname));
+    socket.onopen = () => this.#greet();
+    socket.onmessage = (message) => this.#take(JSON.parse(message.data));
+    socket.onclose = () => {
+      this.#drop();
+      this.update({ hasFailed: true });
+      // The spread keeps many pages from returning in the same moment.
+      this.#retry = setTimeout(() => this.#connect(), this.#pause * (0.5 + Math.random() / 2));
+      this.#pause = Math.min(1.5 * this.#pause, LONGEST_PAUSE);
+    };
+  }
+
+  async #greet() {
+    try {
+      const hello = await this.#request("connect", { auth: { token: this.token } });
+      localStorage.setItem(KEPT_TOKEN, this.token);
+      this.#pause = FIRST_PAUSE;
+      this.#models.clear();
+      this.update({ hello, isOpen: true, hasFailed: false });
+      this.emit("open");
+    } catch (error) {
+      if (error.code === "UNAUTHORIZED") this.signOut(words.wrongToken);
+    }
+  }
+
+  #request(method, params) {
+    const id = String(++this.#serial);
+    this.#socket.send(JSON.stringify({ type: "req", id, method, params }));
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+  }
+
+  #take(frame) {
+    if (frame.type === "event") return this.emit(frame.event, frame.payload);
+    const request = this.#pending.get(frame.id);
+    this.#pending.delete(frame.id);
+    if (frame.ok) request?.resolve(frame.payload);
+    else request?.reject(Object.assign(new Error(frame.error.message), { code: frame.error.code }));
+  }
+
+  #drop() {
+    clearTimeout(this.#retry);
+    if (this.#socket) Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
+    this.#socket = null;
+    this.isOpen = false;
+    for (const request of this.#pending.values()) request.reject(new Offline());
+    this.#pending.clear();
+  }
+}
+
+export const gateway = new Gateway();
+
+/** Calls `load` now, and whenever news may have been missed. Returns a function that ends this and the `listeners`. */
+export function follow(load, listeners = {}) {
+  const stops = Object.entries({ open: load, resync: load, ...listeners }).map((pair) => gateway.on(...pair));
+  load();
+  return () => stops.forEach((stop) => stop());
+}
+
+/** For a failed read: a lost connection has its own banner, and everything is read again when it returns. */
+export const faultOf = (error) => (error instanceof Offline ? "" : error.message);
+
+// crypto.randomUUID exists only on HTTPS and localhost.
+export const randomId = () => [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
