@@ -49,7 +49,7 @@ def usage_fields(listed: Listed) -> Json:
     session, usage = listed.session, listed.session.usage
     return {
         "key": listed.key,
-        "name": listed.title or (listed.owner.sender.name if listed.owner else ""),
+        "name": listed.title if listed.creator else listed.owner.sender.name if listed.owner else "",
         "updatedAt": listed.used_at or None,
         "waiting": listed.waiting,
         "contextTokens": session.context,

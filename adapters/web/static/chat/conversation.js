@@ -14,6 +14,7 @@ export class Conversation extends Observable {
   messages = [];
   preview = null;
   picks = {};
+  begun = new Set(); // runs that this page has seen at the front of the queue
   interrupted = new Set();
   notice = "";
   error = "";
@@ -97,6 +98,7 @@ export class Conversation extends Observable {
     const { entry, queue } = await gateway.call("sessions.get", { key: this.key });
     const models = await gateway.models(entry.agent);
     if (this.preview && !queue.includes(this.preview.runId)) this.#retract();
+    this.begun.add(queue[0]);
     this.update({ row: entry, queue, models });
   }
 
@@ -127,7 +129,7 @@ function withMessage(messages, message) {
 }
 
 /** A message that had to wait is shown where its turn came: after the answers to those before it. */
-export function inReadingOrder(messages, queue) {
+export function inReadingOrder({ messages, queue, begun }) {
   const asked = new Map(messages.flatMap(({ role, runId }, at) => (role === "user" ? [[runId, at]] : [])));
   const place = ({ role, runId }, at) => {
     if (role !== "user" || !runId) return at;
@@ -137,7 +139,7 @@ export function inReadingOrder(messages, queue) {
       if (other.runId === runId) return behind + 0.5;
       if (other.role !== "user" && asked.get(other.runId) < at) behind = later;
     }
-    return queue.includes(runId) ? behind + 0.5 : at;
+    return queue.includes(runId) || begun.has(runId) ? behind + 0.5 : at;
   };
   const placed = messages.map((message, at) => [place(message, at), message]);
   return placed.sort(([one], [other]) => one - other).map(([, message]) => message);

@@ -15,7 +15,7 @@ const NEAR_THE_END = 60; // pixels
 
 function Thread({ conversation }) {
   const { messages, queue, preview, interrupted, row } = conversation;
-  const ordered = useMemo(() => inReadingOrder(messages, queue), [messages, queue]);
+  const ordered = useMemo(() => inReadingOrder(conversation), [messages, queue]);
   if (row && !messages.length && !queue.length) {
     return html`<div class="welcome"><h2>${words.welcome}</h2><p>${words.welcomeHelp}</p></div>`;
   }
