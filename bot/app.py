@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from adapters.nowhere import NowhereAdapter
-from adapters.web.adapter import WebAdapter
+from adapters.web.adapter import WebAdapter, stored_name
 from adapters.web.listener import Listener, Server
 from bot.agent.runner import Agent
 from bot.config.schema import Setup
@@ -23,6 +23,7 @@ from bot.directives.table import menu
 from bot.media.runtime import WithMedia
 from bot.pipeline.context import Context
 from bot.pipeline.pipeline import Pipeline
+from bot.pipeline.preamble import without_overheard
 from bot.plugins.additions import Additions
 from bot.plugins.registry import load_plugins
 from bot.providers.catalog import open_catalog
@@ -43,6 +44,7 @@ from state.timetable import RedisTimetable
 if TYPE_CHECKING:
     from adapters.terminal.one_turn import Confirm, OneTurn
     from bot.pipeline.seat import PipelineSeat
+    from state.erasure import Erasure
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +77,17 @@ async def restore(setup: Setup, path: Path, on_progress: Callable[[float], None]
 
     async with open_store(setup, to_restore=True) as store:
         return await restore.restore(store.link, path, on_progress, may_replace=may_replace)
+
+
+@contextlib.asynccontextmanager
+async def open_erasure(setup: Setup, sender_key: str) -> AsyncIterator["Erasure"]:
+    from state.belongings import Subject
+    from state.erasure import Erasure
+
+    names = [name for name, keys in setup.config.session.identity_links.items() if sender_key in keys]
+    subject = Subject(sender_key, names, lambda session: stored_name(session, ""), without_overheard)
+    async with open_store(setup) as store:
+        yield Erasure(store, subject, owns_server=not setup.config.state.redis_url)
 
 
 @contextlib.asynccontextmanager

@@ -38,7 +38,7 @@ class Keyspace:
 
     async def call_all(self, commands: Sequence[Sequence[Word]]) -> list[Any]:
         async with asyncio.timeout(PATIENCE):
-            packed = b"".join(hiredis.pack_command(tuple(command)) for command in commands)
+            packed = b"".join(hiredis.pack_command(tuple(command)) for command in commands)  # type: ignore[arg-type]
             await self._connection.send_packed_command(packed, check_health=False)
             return [await self._connection.read_response() for _ in commands]
 

@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "heartbeat": "Post a heartbeat probe, or show the heartbeats.",
     "backup": "Write all stored data to a file.",
     "restore": "Load a backup.",
+    "erase": "Delete all that is stored about one sender.",
     "models": "List the models with their thinking levels.",
     "completion": "Print the script that completes commands in your shell.",
 }

@@ -39,7 +39,7 @@ class Turn:
 
     @property
     def message(self) -> Message:
-        return Message("user", self.preamble + self.prompt, attachments=self.attachments)
+        return Message("user", self.preamble + self.prompt, attachments=self.attachments, author=self.sender.key)
 
 
 class Host(Protocol):

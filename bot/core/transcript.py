@@ -25,6 +25,7 @@ class Message:
     replay: Any = None  # JSON that the provider or runtime needs back unchanged, such as signed thinking blocks
     attachments: tuple[Attachment, ...] = ()  # of a user's message; never their bytes
     is_summary: bool = False  # it stands for exchanges that were compacted
+    author: str = ""  # the key of a user message's sender, by which it can be erased from a shared session
 
 
 Exchange = list[Message]  # a user's message and all that answered it; a transcript is trimmed by whole exchanges

@@ -149,8 +149,8 @@ async def test_an_answer_that_is_finished_at_any_moment_of_a_backup_is_in_it(lab
 def newer(file, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("state.dump.FORMAT", dump.FORMAT + 1)
-        with dump.writing(file, time.time()):
-            pass
+        with dump.writing(file, time.time()) as write:
+            write([])
 
 
 @pytest.mark.parametrize(

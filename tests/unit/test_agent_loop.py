@@ -98,7 +98,7 @@ def filler(turns, chars=300):
 async def test_a_plain_answer_is_recorded_filtered_and_has_no_checkpoint(chat_with, catalog):
     catalog.script = [says("<think>b</think>Nine.", reasoning="a", replay={"raw": "<think>b"})]
     got = await chat_with().say("sum?")
-    assert got.events[0] == Recorded(Message("user", "sum?"))
+    assert got.events[0] == Recorded(Message("user", "sum?", author="terminal:1"))
     assert got.recorded[1] == Message("assistant", "Nine.", "a\n\nb", replay={"raw": "<think>b"})
     assert (got.answer, got.of(Spent), got.of(Checkpoint)) == ("Nine.", [Spent(Usage(100, 20), 120)], [])
 

@@ -1,0 +1,66 @@
+"""`mullbot erase`."""
+
+import json
+import re
+from pathlib import Path
+
+import click
+
+from bot.cli.shared import config_option, json_option, load, run_async
+
+SENDER = re.compile(r"(?:telegram|discord):[1-9][0-9]*|web:[0-9a-f]{16}|(?:terminal|acp):local")
+MOST_SHOWN = 20
+OUT_OF_REACH = (
+    "What others quoted in a reply, and what the model said or summarised about them in others' conversations.",
+    "Their id in the configuration, files in workspaces, logs and backups.",
+    "Copies at the chat platform, the model's provider, and the Claude and Codex programs.",
+)
+OWN_SERVER = "The old data in Redis's own files, until you run BGREWRITEAOF there (and BGSAVE, if it saves snapshots)."
+LINKED = "The rest of the data of {sender}, who is linked to them. Erase that sender too."
+
+
+@click.command("erase")
+@click.argument("sender")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@config_option
+@json_option
+def command(sender: str, yes: bool, config: Path | None, as_json: bool) -> None:
+    """Delete all that is stored about SENDER, such as telegram:42. Their /whoami shows that id.
+
+    With --json and without --yes, it only reports what it finds.
+    """
+    from bot.app import open_erasure
+
+    if not SENDER.fullmatch(sender := sender.strip().lower()):
+        raise click.BadParameter("write a channel and a numeric id, such as telegram:42.", param_hint="SENDER")
+    setup = load(config)
+    linked = {key for keys in setup.config.session.identity_links.values() if sender in keys for key in keys}
+    remains = [*(LINKED.format(sender=key) for key in sorted(linked - {sender})), *OUT_OF_REACH]
+    remains += [OWN_SERVER] if setup.config.state.redis_url else []
+
+    async def work(*, erases: bool) -> tuple[list[str], dict[str, int]]:
+        async with open_erasure(setup, sender) as erasure:
+            found = await (erasure.erase() if erases else erasure.find())
+        return found.sessions, found.counts
+
+    sessions, counts = run_async(work(erases=yes))
+    if as_json:
+        report = {"sender": sender, "erased": yes, "sessions": sessions, "found": counts, "remains": remains}
+        click.echo(json.dumps(report, indent=2))
+        return
+    if not counts:
+        click.echo(f"Nothing is stored about {sender}.")
+        return
+    _show(sender, sessions, counts)
+    if not yes:
+        click.confirm("Erase all of it, for good?", abort=True)
+        run_async(work(erases=True))
+    click.echo("\n  ".join(("Erased. This command cannot reach:", *remains)))
+
+
+def _show(sender: str, sessions: list[str], counts: dict[str, int]) -> None:
+    click.echo(f"Stored about {sender}:")
+    for kind, count in counts.items():
+        click.echo(f"{count:>7,}  {kind.replace('_', ' ')}")
+        for session in sessions[:MOST_SHOWN] if kind == "sessions" else ():
+            click.echo(f"{'':11}{session}")

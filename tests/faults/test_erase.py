@@ -1,0 +1,178 @@
+"""`mullbot erase`. The neighbour's id starts with the erased sender's."""
+
+import json
+import re
+import signal
+
+import pytest
+import redis
+from click.testing import CliRunner
+
+from bot.app import open_erasure
+from bot.cli.erase import command
+from bot.pipeline.preamble import OVERHEARD, without_overheard
+from state.server import private_redis
+from tests.faults.formats.make import (
+    adding_job,
+    leave_running,
+    leave_unsent,
+    leave_waiting,
+    send_long_file,
+    set_aside,
+    upload,
+)
+from tests.faults.test_backup import contents
+from tests.lab import defaults, until
+from tests.people import OnDiscord, OnTelegram, OnWeb
+from tests.standins.model import Reply
+
+ERASED, NEIGHBOUR = 73519, 735190
+TRACES = re.compile(rf"(?<!\d){ERASED}(?!\d)|quince")
+ADMITTED = {
+    "commands": {"ownerAllowFrom": [f"{name}:{at}" for name in ("telegram", "discord") for at in (ERASED, NEIGHBOUR)]}
+}
+
+
+@pytest.fixture(autouse=True)
+def stop_at_once(monkeypatch):
+    monkeypatch.setattr("bot.pipeline.pipeline.RUNNING", 0)
+
+
+def stored(lab):
+    with redis.Redis.from_url(lab.redis_url, protocol=2) as client:
+        return {name.decode(): repr(value) for name, (value, _) in contents(client, lab.prefix).items()}
+
+
+def traces(lab):
+    return {name: value for name, value in stored(lab).items() if TRACES.search(f"{name} {value}")}
+
+
+async def erase(lab, sender=f"telegram:{ERASED}"):
+    async with open_erasure(lab.load(), sender) as erasure:
+        return await erasure.erase()
+
+
+async def use_everything(lab, user, word):
+    direct, in_group = OnTelegram(lab, user), OnTelegram(lab, user, -user * 1000)
+    await direct.ask("/think high")
+    await direct.ask(f"Remember that I love {word}.")
+    await direct.ask(f"a topic on {word}", topic=7)
+    await direct.ask("remind me", *adding_job(f"buy {word}"))
+    await send_long_file(direct, word)
+    await in_group.say(f"{word}, says nobody to the bot")
+    await in_group.ask(f"@mull_bot remember that I grow {word}")
+    await set_aside(direct, f"{word} crashes")
+    await lab.bot.store.pairing.approve(f"telegram:{user}", admin=True)
+    await lab.bot.store.pairing.request(f"telegram:{user}", word, (await lab.bot.store.set_aside.turns())[-1].address)
+
+
+async def test_nothing_of_the_sender_is_left_and_all_of_the_neighbour_is(lab):
+    bindings = [{"agentId": "other", "match": {"channel": "telegram", "peer": {"kind": "group", "id": "*"}}}]
+    agents = {"entries": {"main": {}, "other": {}}} | defaults(elevatedDefault="ask")["agents"]
+    await lab.start(ADMITTED | {"agents": agents, "bindings": bindings})
+    await use_everything(lab, NEIGHBOUR, "medlar")
+    neighbours = {name: value for name, value in stored(lab).items() if str(NEIGHBOUR) in name}
+    await use_everything(lab, ERASED, "quince")
+    person, in_group = OnTelegram(lab, ERASED), OnTelegram(lab, ERASED, -ERASED * 1000)
+    await leave_running(in_group, "@mull_bot run it", Reply(tools=[("exec", {"command": "touch quince"})]))
+    await in_group.hears("May I run")
+    await leave_unsent(person, "more quince", "unsent quince")
+    await leave_running(person, "running quince")
+    await leave_waiting(person, "waiting quince")
+
+    before = traces(lab)
+    declined = await lab.cli("erase", f"telegram:{ERASED}", stdin="n\n")
+    assert (declined.returncode, traces(lab).keys()) == (1, before.keys())
+    assert f"agent:other:telegram:group:-{ERASED}000:sender:{ERASED}" in declined.stdout
+    report = json.loads((await lab.cli("erase", f"telegram:{ERASED}", "--yes", "--json")).stdout)
+    once = ["chats_with_unsent_replies", "cron_jobs", "usage", "files", "open_approvals", "grants", "pairing_requests"]
+    once += ["set_aside_messages", "overheard_messages"]
+    counts = dict.fromkeys(once, 1) | {"sessions": 4, "waiting_messages": 3, "plugin_storage": 2}
+    assert (report["erased"], {kind: report["found"].get(kind) for kind in counts}) == (True, counts)
+    assert lab.bot.pipeline.runs_going == 0
+    assert traces(lab) == {}
+    after = stored(lab)
+    assert {name: after.get(name) for name in neighbours} == neighbours
+    for name in ("grants", "pairing", "owners", "sessions", "jobs", "set-aside"):
+        assert str(NEIGHBOUR) in after[name]
+    assert lab.redis.zcard(f"{lab.prefix}:due") == 1
+
+
+@pytest.mark.parametrize("scope", ["per-sender", "per-group"])
+async def test_their_words_leave_a_groups_conversations_and_the_others_go_on(lab, scope):
+    await lab.start(ADMITTED | {"session": {"groupScope": scope}})
+    person, neighbour = OnTelegram(lab, ERASED, -100), OnTelegram(lab, NEIGHBOUR, -100)
+    await person.say("overheard quince\nand more quince")
+    await neighbour.say("overheard medlar")
+    await neighbour.ask("@mull_bot first medlar", Reply("One."))
+    await person.ask("@mull_bot asked quince", Reply("About quince."))
+    await leave_running(person, "@mull_bot running quince")
+    await person.say("late quince")
+    if scope == "per-group":
+        await leave_waiting(neighbour, "@mull_bot second medlar")
+    await until(lambda: not lab.telegram.unconfirmed)
+    await lab.stop()
+    await erase(lab)
+    assert traces(lab) == {}
+    for name in lab.keys("transcript:*"):
+        size = sum(len(entry.encode()) for entry in lab.redis.lrange(f"{lab.prefix}:{name}", 0, -1))
+        assert lab.redis.hget(f"{lab.prefix}:{name.replace('transcript', 'session')}", "bytes") == str(size)
+
+    await lab.start(ADMITTED | {"session": {"groupScope": scope}})
+    await neighbour.ask("@mull_bot third medlar")
+    seen = re.findall(r"\w+ (?:medlar|quince)", " ".join(lab.model.calls[-1].user_texts))
+    assert seen == [f"{at} medlar" for at in ("overheard", "first", *["second"] * (scope == "per-group"), "third")]
+
+
+async def test_a_frozen_run_cannot_write_back_what_was_erased(lab, monkeypatch):
+    monkeypatch.setattr("state.erasure.STOPPING_SECONDS", 0.05)
+    child = await lab.start_child(ADMITTED)
+    await leave_running(OnTelegram(lab, ERASED), "quince", Reply("Late quince.", wait=0.3))
+    child.send_signal(signal.SIGSTOP)
+    await erase(lab)
+    child.send_signal(signal.SIGCONT)
+    lab.model.script.append(Reply("Fine.", wait=0.5))
+    assert await OnTelegram(lab, NEIGHBOUR).ask("medlar") == ["Fine."]
+    assert (traces(lab), OnTelegram(lab, ERASED).texts()) == ({}, [])
+
+
+async def test_a_linked_session_and_a_web_senders_chats_are_erased(lab):
+    links = {"session": {"identityLinks": {"pat": [f"discord:{ERASED}", f"telegram:{NEIGHBOUR}"]}}}
+    await lab.start(ADMITTED | links, ["telegram", "discord"])
+    await OnDiscord(lab, ERASED).ask("quince")
+    await OnTelegram(lab, NEIGHBOUR).ask("quince again")
+    done = await lab.cli("erase", f"discord:{ERASED}", stdin="y\n")
+    assert f"telegram:{NEIGHBOUR}, who is linked" in done.stdout
+    assert traces(lab) == {}
+
+    await (person := OnWeb(lab)).ask("quince")
+    await person.leave()
+    await upload(lab, b"quince")
+    (sender,) = set(lab.redis.hvals(f"{lab.prefix}:web:creators"))
+    await erase(lab, sender)
+    assert not re.search(f"quince|{sender[4:]}|web:user", str(stored(lab)))
+
+
+async def test_the_private_servers_files_are_rewritten(lab):
+    def on_disk():
+        return any(b"quince" in file.read_bytes() for file in (lab.home / "redis").rglob("*.aof"))
+
+    with private_redis(lab.home / "redis"):
+        await lab.start(ADMITTED | {"state": {"redisUrl": None}})
+        await (person := OnTelegram(lab, ERASED)).say("quince")
+        await until(person.texts)
+        await lab.stop()
+        assert on_disk()
+        await erase(lab)
+        await until(lambda: not on_disk())
+
+
+@pytest.mark.parametrize("sender", ["42", "telegram:", "telegram:*", "telegram:-100", "telegram:4:topic"])
+def test_only_a_whole_id_is_taken(sender):
+    assert "such as telegram:42" in CliRunner().invoke(command, [sender, "--yes"]).output
+
+
+def test_only_quoted_group_lines_of_that_name_are_taken_out():
+    block = f"[{OVERHEARD}]\n> Al: one\n>     two\n> Alma: three\n>     Al: four\n\n"
+    own = "[Bo, Mon 2030-01-07 10:00 UTC]\n> Al: typed by Bo\n"
+    assert without_overheard(block + own, ["Al"]) == f"[{OVERHEARD}]\n> Alma: three\n>     Al: four\n\n{own}"
