@@ -56,10 +56,12 @@ def place_of(config: Config, platform: str, room: Room | None) -> Place:
     found: list[RoomRules] = [sections[key] for key in (*room.sections, EVERYONE) if room.sections and key in sections]
     # A guild's `channels` is a list of where the bot may be used; a group's `topics` only adjusts them.
     is_left_out = isinstance(channel, DiscordConfig) and bool(sections) and not found
-    is_disabled = not entry.enabled or bool(found and not found[0].enabled) or channel.group_policy == "disabled"
-    # A group with an entry of its own takes its defaults from "*", but not its list of senders.
+    # Defaults come from every "*" entry. Who is admitted comes from one only for a topic, which adds to it.
+    deciding = found[:1] if isinstance(channel, DiscordConfig) else found
+    is_section_open = next((rule.enabled for rule in deciding if "enabled" in rule.model_fields_set), True)
+    is_disabled = not entry.enabled or not is_section_open or channel.group_policy == "disabled"
     inherited = (any_group,) if any_group and any_group is not entry else ()
-    return Place((*found, entry, *inherited), (*found, entry), is_closed=is_left_out or is_disabled)
+    return Place((*found, entry, *inherited), (*deciding, entry), is_closed=is_left_out or is_disabled)
 
 
 def admit(config: Config, sender: Sender, room: Room | None, place: Place, grants: Grants) -> Rights | Denial:

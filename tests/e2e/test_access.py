@@ -9,6 +9,7 @@ from tests.lab import ADMINS, MEMBERS, STRANGERS, defaults, until
 from tests.people import OnDiscord, OnTelegram, effort
 from tests.standins.discord import CHANNEL_ID, GUILD_ID
 from tests.standins.model import Reply
+from tests.standins.telegram import user_of
 
 ADMIN, MEMBER, STRANGER = ADMINS[0], MEMBERS[0], STRANGERS[0]
 
@@ -93,6 +94,32 @@ async def test_group_policies(lab, keys, admitted):
         lab.telegram.say(user, f"@mull_bot q{user}x1", -100)
     await lab.settled()
     assert sorted(int(call.tag[1:-2]) for call in lab.model.calls) == admitted
+
+
+@pytest.mark.parametrize(
+    ("topics", "admitted"),
+    [
+        ({"1": {"enabled": False}}, [5, 6]),
+        ({"*": {"enabled": False}, "5": {"requireMention": False}, "6": {"enabled": True}}, [6]),
+        ({"*": {"allowFrom": [ADMIN]}, "6": {"allowFrom": ["*"]}}, [6]),
+    ],
+)
+async def test_topic_rules_add_to_those_for_any_topic_and_cover_general(lab, topics, admitted):
+    await lab.start(channel("telegram", groups={"-100": {"topics": topics}}))
+    forum = {"id": -100, "type": "supergroup", "title": "Team", "is_forum": True}
+    general = {"message_id": 900, "date": 1, "chat": forum, "from": user_of(MEMBER), "text": "/t low q1x1"}
+    lab.telegram.push({"message": general})
+    for topic in (5, 6):
+        lab.telegram.say(MEMBER, f"@mull_bot q1x{topic}", -100, topic)
+    await lab.settled()
+    assert sorted(int(call.tag[-1]) for call in lab.model.calls) == admitted
+
+
+async def test_a_listed_discord_channel_does_not_take_its_senders_from_the_one_for_any(lab):
+    guild = {"users": [MEMBER], "channels": {"*": {"users": ["*"]}, str(CHANNEL_ID): {}}}
+    await lab.start(channel("discord", guilds={"*": guild}), ["discord"])
+    assert await OnDiscord(lab, STRANGER, CHANNEL_ID).is_ignored("/think low")
+    assert await OnDiscord(lab, STRANGER, 20).ask("/think low") == ["Thinking level set to low."]
 
 
 async def test_an_admin_can_allow_a_group_with_a_button(platform):

@@ -66,6 +66,7 @@ def test_several_directives_alone():
         ("a lone ` tick /t high", "a lone ` tick"),
         ("```\ncode\n```\n/t high go", "```\ncode\n```\ngo"),
         ("```py\ncode```\n/t high go", "```py\ncode```\ngo"),
+        ("```py\nx\n```explain\n/t high go", "```py\nx\n```explain\ngo"),
         ("> quoted\n/t high go", "> quoted\ngo"),
     ],
 )
@@ -94,6 +95,8 @@ def test_an_inline_directive_is_cut_out(text, left):
         "see:\n```\n/think high\n```",
         "see: ```\n/think high\n``` there",
         "~~~\n/think high",
+        "```\nuse ```\n/t high\n```",
+        "1. ~~~\n   /t high\n   ~~~",
         "````\n```\n/think high\n```\n````",
         "> /think high\nwhat is that?",
         ">>> long\n/think high",
@@ -183,7 +186,9 @@ def test_a_fence_hides_whatever_it_holds(inside):
     assert read(text) == ([], text)
 
 
-@pytest.mark.parametrize("piece", ["/", "/t ", "/t:", "x /t high ", "` ", "[", "[a](", " ", "```a\n", "/t extra ", "."])
+@pytest.mark.parametrize(
+    "piece", ["/", "/t ", "/t:", "x /t high ", "` ", "[", "[a](", " ", "```a\n", "```a\nb```\n", "/t extra ", "."]
+)
 def test_hostile_text_of_a_megabyte_is_parsed(piece):
     """Quadratic work would outlast the test's time limit by hours."""
     text = "/v on go /t " + piece * (1_000_000 // len(piece))
