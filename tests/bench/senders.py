@@ -1,21 +1,17 @@
 """Whether a process grows with the number of people it has answered, and what each of them costs in Redis."""
 
 import asyncio
-import json
 import signal
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
-from state.server import private_redis
-from tests.lab import open_lab, until
+from tests.bench.harness import Meter, temporary_lab
+from tests.lab import until
 from tests.standins.model import Reply
 
-SENDERS, RESETS, AT_ONCE = 100_000, 1000, 200
-CHECKPOINTS = (10_000, 25_000, 50_000, SENDERS)
+RESET_EVERY, AT_ONCE = 100, 200
 FIRST_ID = 5_000_000_000  # as long as real ids
 QUESTION, ANSWER = "What should I cook tonight? " * 2, "Something with lentils. " * 17  # 56 and 408 characters
 OPEN_TO_ALL = {"channels": {"telegram": {"dmPolicy": "open", "allowFrom": ["*"]}}}
@@ -51,49 +47,42 @@ async def count_tasks(lab, process):
     return int(await until(file.read_text))
 
 
-async def without(lab, pattern):
+async def without(lab, pattern, size):
     """Deletes keys, and returns how many there were and the bytes that they took."""
     keys, before = lab.redis.keys(f"{lab.prefix}:{pattern}"), lab.redis.info("memory")["used_memory"]
     for start in range(0, len(keys), 500):
         lab.redis.delete(*keys[start : start + 500])
-    await asyncio.sleep(0.5)  # Redis shrinks its tables in the background
+    await asyncio.sleep(size.fixed(500) / 1000)  # Redis shrinks its tables in the background
     return len(keys), before - lab.redis.info("memory")["used_memory"]
 
 
-async def measure() -> dict[str, float]:
-    figures = {}
-    with tempfile.TemporaryDirectory() as folder, private_redis(Path(folder, "redis")) as server:
-        async with open_lab(Path(folder), server.url) as lab:
-            lab.prefix = "mullbot"
-            lab.configure(OPEN_TO_ALL)
-            child = lab.spawn(sys.executable, "-c", COUNTING_TASKS, "run", "--config", lab.config_path)
-            await until(lab.telegram.ready.is_set)
-            process, done, empty = psutil.Process(child.pid), 0, lab.redis.info("memory")["used_memory"]
-            for count in CHECKPOINTS:
-                await greet(lab, range(done, count), SENDERS // RESETS)
-                await asyncio.sleep(1)
-                figures[f"rss_mb_at_{count}"] = process.memory_info().rss / 1e6
-                figures[f"tasks_at_{count}"] = await count_tasks(lab, child)
-                figures[f"sockets_at_{count}"] = len(process.net_connections("all"))
-                done = count
-            figures["cpu_ms_per_sender"] = sum(process.cpu_times()[:2]) * 1000 / SENDERS
-            child.terminate()
-            await asyncio.to_thread(child.wait)
+async def measure(size):
+    figures = {"senders": (senders := size.of(10_000))}
+    async with temporary_lab() as lab:
+        lab.prefix = "mullbot"
+        lab.configure(OPEN_TO_ALL)
+        child = lab.spawn(sys.executable, "-c", COUNTING_TASKS, "run", "--config", lab.config_path)
+        await until(lab.telegram.ready.is_set)
+        meter, empty = Meter(lab, child.pid), lab.redis.info("memory")["used_memory"]
+        cpu = await meter.at_rest()
+        await greet(lab, range(senders), RESET_EVERY)
+        figures["all_answered_cpu_ms"] = await meter.at_rest() - cpu
+        figures["memory_mb"] = meter.memory_mb()
+        figures["tasks"] = await count_tasks(lab, child)
+        figures["sockets"] = len(psutil.Process(child.pid).net_connections("all"))
+        child.terminate()
+        await asyncio.to_thread(child.wait)
 
-            figures["redis_mb"] = (lab.redis.info("memory")["used_memory"] - empty) / 1e6
-            for command in (["backup"], ["restore", "--replace"]):
-                began = time.monotonic()
-                result = await lab.cli(*command, lab.folder / "all.backup")
-                assert not result.returncode, result.stderr
-                figures[f"{command[0]}_seconds"] = time.monotonic() - began
-            kinds = {"message_id": "seen:*", "senders_day_of_usage": "usage:*:*", "transcript": "transcript:*"}
-            for kind, pattern in kinds.items():
-                count, size = await without(lab, pattern)
-                figures[f"redis_bytes_per_{kind}"] = size / count
-            sizes = [(await without(lab, pattern))[1] for pattern in ("session:*", "sessions", "owners")]
-            figures["redis_bytes_per_session_without_transcript"] = sum(sizes) / SENDERS
+        figures["redis_mb"] = (lab.redis.info("memory")["used_memory"] - empty) / 1e6
+        for command in (["backup"], ["restore", "--replace"]):
+            began = time.monotonic()
+            result = await lab.cli(*command, lab.folder / "all.backup")
+            assert not result.returncode, result.stderr
+            figures[f"{command[0]}_s"] = time.monotonic() - began
+        kinds = {"message_id": "seen:*", "senders_day_of_usage": "usage:*:*", "transcript": "transcript:*"}
+        for kind, pattern in kinds.items():
+            count, taken = await without(lab, pattern, size)
+            figures[f"redis_bytes_per_{kind}"] = taken / count
+        sizes = [(await without(lab, pattern, size))[1] for pattern in ("session:*", "sessions", "owners")]
+        figures["redis_bytes_per_session_without_transcript"] = sum(sizes) / senders
     return figures
-
-
-if __name__ == "__main__":
-    print(json.dumps(asyncio.run(measure()), indent=2))

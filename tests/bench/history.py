@@ -1,0 +1,23 @@
+"""One more answer in a long session, through each protocol."""
+
+from collections import deque
+
+from tests.bench.chats import answer, open_chat
+from tests.bench.protocols import each_protocol, every_protocol
+from tests.bench.texts import Texts
+
+
+async def measure(size):
+    turns, texts = size.of(50), Texts()
+    figures = {"turns": turns}
+    async with open_chat(patch=every_protocol) as chat:
+        model = chat.lab.model
+        model.calls = deque(maxlen=1)
+        model.default = lambda call: answer(texts.document(600), texts.line(200), piece=100)
+        async for name in each_protocol(chat):
+            for _ in range(turns):
+                await chat.ask(texts.line(100))
+            figures |= await chat.meter.cost(name, chat.ask, ["/retry"] * size.fixed(20))  # leaves the length as it is
+            assert len(model.calls[-1].user_texts) >= turns
+            figures[f"{name}_request_kb"] = len(model.calls[-1].payload) / 1000
+        return figures | {"peak_mb": chat.meter.peak_mb()}

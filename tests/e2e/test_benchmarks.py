@@ -1,0 +1,32 @@
+"""Every benchmark still runs."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.bench.__main__ import TOPICS, table
+
+ROOT = Path(__file__).parents[2]
+
+
+def tiny_run(topic):
+    argv = [sys.executable, "-m", "tests.bench", topic, "--tiny", "--json"]
+    result = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert not result.returncode, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the meters read Linux's counters")
+def test_every_topic_gives_figures():
+    with ThreadPoolExecutor(4) as pool:
+        for topic, rows in zip(TOPICS, pool.map(tiny_run, TOPICS), strict=True):
+            assert rows and all(row["topic"] == topic and isinstance(row["usual"], int | float) for row in rows)
+
+
+def test_the_table_marks_growth_that_is_faster_than_linear():
+    rows = [{"topic": "t", "figure": "f", "usual": 1, "tenfold": ratio, "ratio": ratio} for ratio in (10, 30)]
+    assert ["faster than linear" in line for line in table(rows)] == [False, False, True]
