@@ -1,0 +1,108 @@
+"""The bot's own words, in the language of whoever is being answered. The translations are gettext's .po files."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Any, Self
+
+ENGLISH, AUTO = "en", "auto"
+LANGUAGES = {ENGLISH: "English", "ru": "Русский", "pl": "Polski", "tr": "Türkçe"}
+FOLDER = Path(__file__).with_name("locale")
+PAGE = "page\x04"  # starts the key of each text that has the msgctxt "page"
+
+_SEPARATORS = {"ru": "\u00a0,", "pl": "\u00a0,", "tr": ".,"}  # of thousands, and of decimals
+# A Turkish keyboard gives these for the other case of an ASCII i, and lower() leaves İ's dot behind.
+_TURKISH_I = str.maketrans("İı", "ii", "\u0307")
+
+_language = ContextVar("language", default=ENGLISH)
+current_language = _language.get
+
+
+@contextmanager
+def speaking(language: str) -> Iterator[None]:
+    """Holds for this task, and for those that it starts meanwhile."""
+    token = _language.set(language)
+    try:
+        yield
+    finally:
+        _language.reset(token)
+
+
+def language_for(locale: str, client: str) -> str:
+    """The configured language, or under "auto" that of a client's tag such as "ru-RU" or "tr_TR.UTF-8"."""
+    code = fold(re.split(r"[-_.@]", client, maxsplit=1)[0]) if locale == AUTO else locale
+    return code if code in LANGUAGES else ENGLISH
+
+
+def fold(word: str) -> str:
+    """The form in which typed words are compared, whatever the keyboard."""
+    return " ".join(word.translate(_TURKISH_I).casefold().split())
+
+
+def _(message: str, /, **values: object) -> str:
+    """Translates and fills in a text. One that has `{count}` takes the plural form for that number."""
+    if (language := _language.get()) == ENGLISH:
+        return message.format(**values) if values else message
+    return translations(language).text(message, values)
+
+
+def N_(message: str) -> str:
+    """Marks a text in a table, for `_` to translate when it is shown."""
+    return message
+
+
+class Phrase(str):
+    """English, as logs and models need it, until `localized` translates it for a chat. For failures and notices."""
+
+    message: str
+    values: Mapping[str, object]
+
+    def __new__(cls, message: str, /, **values: object) -> Self:
+        phrase = super().__new__(cls, message.format(**values) if values else message)
+        phrase.message, phrase.values = message, values
+        return phrase
+
+
+def localized(said: str | Exception) -> str:
+    """Translates a Phrase, or an exception that holds one. Any other text stays as it is."""
+    text = said.args[0] if isinstance(said, Exception) and said.args else said
+    return _(text.message, **text.values) if isinstance(text, Phrase) else str(said)
+
+
+class Translations(Formatter):
+    def __init__(self, language: str) -> None:
+        from gettext import c2py
+
+        self.entries = read_po((FOLDER / f"{language}.po").read_text(encoding="utf-8"))
+        (rule,) = re.findall(r"\bplural=([^;]+)", self.entries[""][0])
+        self._form_for: Callable[[Any], int] = c2py(rule)
+        self._separators = str.maketrans(",.", _SEPARATORS[language])
+
+    def text(self, message: str, values: Mapping[str, object]) -> str:
+        forms = (message and self.entries.get(message)) or [message]
+        form = forms[self._form_for(values["count"])] if forms[1:] else forms[0]
+        return self.vformat(form, (), values) if values else form
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        text = format(localized(value) if isinstance(value, Phrase | Exception) else value, format_spec)
+        return text.translate(self._separators) if isinstance(value, int | float) else text
+
+
+translations = cache(Translations)
+
+
+def read_po(source: str) -> dict[str, list[str]]:
+    """The forms of each finished translation, by its English text. The header's key is empty."""
+    entries = {}
+    for entry in source.split("\n\n"):
+        found = re.findall(r'^(msg\S+) ((?:".*"\n?)+)', entry, re.MULTILINE)
+        fields = {name: "".join(map(json.loads, lines.strip().split("\n"))) for name, lines in found}
+        forms = [text for name, text in fields.items() if name.startswith("msgstr")]
+        if forms and all(forms) and not re.search(r"^#,.*\bfuzzy\b", entry, re.MULTILINE):
+            entries[(f"{fields['msgctxt']}\x04" if "msgctxt" in fields else "") + fields["msgid"]] = forms
+    return entries
