@@ -1,10 +1,15 @@
 """What people should find the same on every chat platform."""
 
+from bot.core.language import N_, _
 from bot.core.messages import Button
 
-STOP = Button("Stop", "/stop")
-NOT_ALLOWED = "You are not allowed to use this bot here."
+STOP = "/stop"
+NOT_ALLOWED = N_("You are not allowed to use this bot here.")
 SPACES = " \t\u00a0"
+
+
+def stop_button() -> Button:
+    return Button(_("Stop"), STOP)
 
 
 def without_mention(before: str, spaces_after: str) -> str:

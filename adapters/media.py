@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from bot.core.errors import Refused, RetryLater
+from bot.core.language import Phrase
 from bot.core.messages import Attachment
 
 PICTURE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")  # those that models take
@@ -20,7 +21,7 @@ LONGEST_NAME = 200
 
 class Gone(Refused):
     def __init__(self) -> None:
-        super().__init__("The file is no longer available. Please send it again.")
+        super().__init__(Phrase("The file is no longer available. Please send it again."))
 
 
 def describe(ref: str, name: str, content_type: str, size: int) -> Attachment | None:
@@ -36,7 +37,12 @@ def describe(ref: str, name: str, content_type: str, size: int) -> Attachment | 
 
 def check_size(size: int, most_bytes: int) -> None:
     if size > most_bytes:
-        raise Refused(f"The file is larger than {most_bytes / 2**20:.3g} MB, which is the most that I take.")
+        raise Refused(
+            Phrase(
+                "The file is larger than {megabytes:.3g} MB, which is the most that I take.",
+                megabytes=most_bytes / 2**20,
+            )
+        )
 
 
 async def fetch(url: URL, most_bytes: int, proxy: str | None = None) -> bytes:
@@ -55,7 +61,7 @@ async def fetch(url: URL, most_bytes: int, proxy: str | None = None) -> bytes:
             return content.getvalue()
     except (aiohttp.ClientError, OSError) as error:
         # The text of some of these holds the URL, and so a token.
-        raise RetryLater(f"The file could not be downloaded ({type(error).__name__}).") from None
+        raise RetryLater(Phrase("The file could not be downloaded ({cause}).", cause=type(error).__name__)) from None
 
 
 def upload_name(name: str) -> str:
@@ -65,6 +71,6 @@ def upload_name(name: str) -> str:
 
 def _check_status(status: int) -> None:
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (408, 429):
-        raise RetryLater(f"The file could not be downloaded (HTTP {status}).")
+        raise RetryLater(Phrase("The file could not be downloaded (HTTP {status}).", status=status))
     if status != HTTPStatus.OK:
         raise Gone

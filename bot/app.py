@@ -17,6 +17,7 @@ from bot.control.sessions import SessionControl
 from bot.core.channels import Adapter
 from bot.core.errors import RetryLater, SetupError
 from bot.core.findings import Examined, Finding
+from bot.core.language import speaking
 from bot.core.messages import Address, MenuCommand
 from bot.core.redaction import Redactor
 from bot.directives.table import menu
@@ -189,12 +190,16 @@ class Bot:
 
     async def chat(self, name: str, agent: str, stdin: TextIO | None = None, stdout: TextIO | None = None) -> None:
         """Holds a conversation in the terminal until its input ends."""
-        from adapters.terminal.adapter import TerminalAdapter
+        from adapters.terminal.adapter import SENDER, TerminalAdapter
 
         async def settled() -> None:
             await self.pipeline.settled(f"agent:{agent}:terminal:{name}", Address(adapter.name, name))
 
-        adapter = TerminalAdapter(name, agent, menu=self._menu, settled=settled, stdin=stdin, stdout=stdout)
+        client = self._terminal_language
+        with speaking(await self.pipeline.context.language_of(SENDER.key, client)):
+            adapter = TerminalAdapter(
+                name, agent, menu=self._menu, settled=settled, client_language=client, stdin=stdin, stdout=stdout
+            )
         self.adapters.push_async_callback(adapter.close)
         try:
             # A chat that was killed holds its role until its lease runs out.
@@ -217,7 +222,8 @@ class Bot:
 
         commands = self._menu
         server = Server(lambda name: self._seat(agent, "acp", name), commands, LEASE_SECONDS + RENEWAL_SECONDS)
-        await server.serve(stdout)
+        with speaking(await self.pipeline.context.language_of("acp:local", self._terminal_language)):
+            await server.serve(stdout)
 
     async def serve_platforms(self) -> None:
         """Runs Telegram and Discord alone, until cancelled."""
@@ -237,14 +243,20 @@ class Bot:
     def _seat(self, agent: str, surface: str, name: str) -> "PipelineSeat":
         from bot.pipeline.seat import PipelineSeat
 
-        return PipelineSeat(self.pipeline, RedisDirectory(self.store.link), agent, surface, name)
+        return PipelineSeat(
+            self.pipeline, RedisDirectory(self.store.link), agent, surface, name, self._terminal_language
+        )
+
+    @property
+    def _terminal_language(self) -> str:
+        return next(filter(None, map(self.setup.env.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "C")
 
     @property
     def _menu(self) -> list[MenuCommand]:
         return menu(self.pipeline.context.commands.values())
 
     def _channel_adapters(self) -> Iterator[Adapter[Any]]:
-        channels = self.setup.config.channels
+        channels, locale = self.setup.config.channels, self.setup.config.locale
         if telegram := channels.telegram:
             from adapters.telegram.adapter import TelegramAdapter
 
@@ -255,7 +267,13 @@ class Bot:
                 secret = telegram.webhook_secret.get_secret_value() if telegram.webhook_secret else ""
                 webhook = Webhook(url, telegram.webhook_host, telegram.webhook_port, telegram.webhook_path, secret)
             yield TelegramAdapter(
-                token, telegram.api_root, rate_limit=telegram.rate_limit, menu=self._menu, memo=memo, webhook=webhook
+                token,
+                telegram.api_root,
+                rate_limit=telegram.rate_limit,
+                menu=self._menu,
+                memo=memo,
+                webhook=webhook,
+                locale=locale,
             )
         if discord := channels.discord:
             from adapters.discord.adapter import DiscordAdapter
@@ -268,6 +286,7 @@ class Bot:
                 menu=self._menu,
                 memo=memo,
                 shards=discord.shards,
+                locale=locale,
             )
 
     async def _serve(self, adapter: Adapter[Any]) -> None:

@@ -18,6 +18,7 @@ from bot.core.store import (
     Grants,
     Outcome,
     Overheard,
+    Preference,
     Progress,
     Queue,
     Spending,
@@ -83,8 +84,10 @@ class RedisStore:
 
     async def view(self, session: str, sender_key: str = "", group_key: str = "") -> View:
         op = {"session": session, "sender": sender_key, "group": group_key}
-        fields, (sender, group), waiting = await self.link.run("view", op)
-        return View(codec.read_session(fields), Grants(bool(sender), sender == b"admin", bool(group)), waiting)
+        fields, (sender, group), waiting, (chosen, client) = await self.link.run("view", op)
+        grants = Grants(bool(sender), sender == b"admin", bool(group))
+        preference = Preference((chosen or b"").decode(), (client or b"").decode())
+        return View(codec.read_session(fields), grants, waiting, preference)
 
     async def inbox(self, session: str) -> list[Turn | None]:
         entries = await self.link.call("LRANGE", f"{self.link.prefix}inbox:{session}", 0, -1)

@@ -7,6 +7,7 @@ from typing import Any
 import acp
 from acp import schema
 
+from bot.core.language import _
 from bot.core.messages import MenuCommand
 from bot.core.seats import Picker, ToolNews
 
@@ -36,7 +37,7 @@ def read_prompt(blocks: Iterable[object]) -> tuple[str, str]:
                 attached.append(f"Contents of {resource.uri}:\n{resource.text}")
             case _:
                 raise acp.RequestError(
-                    INVALID_PARAMS, "Mullbot takes text here. Remove the image, audio or binary file."
+                    INVALID_PARAMS, _("Mullbot takes text here. Remove the image, audio or binary file.")
                 )
     return _encodable("\n".join(typed)), _encodable("\n\n".join(attached))
 
@@ -60,7 +61,7 @@ def commands_update(menu: Sequence[MenuCommand]) -> schema.AvailableCommandsUpda
     def described(command: MenuCommand) -> schema.AvailableCommand:
         hint = ", ".join(command.choices) or command.argument
         takes = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=hint)) if hint else None
-        return schema.AvailableCommand(name=command.name, description=command.description, input=takes)
+        return schema.AvailableCommand(name=command.name, description=_(command.description), input=takes)
 
     commands = [described(command) for command in menu]
     return schema.AvailableCommandsUpdate(session_update="available_commands_update", available_commands=commands)

@@ -13,6 +13,7 @@ from acp import schema
 
 from adapters.acp import content
 from adapters.acp.session import EditorSession
+from bot.core.language import _
 from bot.core.messages import MenuCommand
 from bot.core.seats import Seat
 
@@ -87,7 +88,9 @@ class Server:
         try:
             await asyncio.wait_for(session.open(), self._patience)
         except TimeoutError:
-            raise acp.RequestError(INVALID_REQUEST, "Another editor has this session open. Close it there.") from None
+            raise acp.RequestError(
+                INVALID_REQUEST, _("Another editor has this session open. Close it there.")
+            ) from None
         self._sessions[session.id] = session
         return session
 

@@ -17,11 +17,6 @@ from bot.core.seats import Narration, Picker, Seat, ToolNews
 
 log = logging.getLogger(__name__)
 
-PERMISSIONS = [
-    schema.PermissionOption(option_id="approve", name="Approve", kind="allow_once"),
-    schema.PermissionOption(option_id="deny", name="Deny", kind="reject_once"),
-]
-
 
 class EditorSession(Seated):
     def __init__(self, seat: Seat, client: acp.Client) -> None:
@@ -160,10 +155,14 @@ class EditorSession(Seated):
             status="pending",
             content=content.tool_content(question.code),
         )
+        options = [
+            schema.PermissionOption(option_id="approve", name=question.buttons[0].label, kind="allow_once"),
+            schema.PermissionOption(option_id="deny", name=question.buttons[1].label, kind="reject_once"),
+        ]
         is_approved = False
         await self._updates.join()
         try:
-            outcome = (await self._client.request_permission(self.id, call, PERMISSIONS)).outcome
+            outcome = (await self._client.request_permission(self.id, call, options)).outcome
             is_approved = isinstance(outcome, schema.AllowedOutcome) and outcome.option_id == "approve"
         except (acp.RequestError, ConnectionError, ValueError) as error:
             log.warning("The editor did not answer a permission request (%s), so the command is denied.", error)

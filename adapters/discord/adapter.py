@@ -23,6 +23,7 @@ from adapters.media import upload_name
 from adapters.pacing import Pace, Pacer
 from bot.core.channels import Account, Memo, Receive
 from bot.core.errors import RetryLater
+from bot.core.language import ENGLISH, Phrase
 from bot.core.messages import Address, Attachment, Bubble, BubbleKind, MenuCommand
 
 CHANNEL_PACE = Pace(1.0, burst=4)
@@ -58,10 +59,11 @@ class DiscordAdapter:
         menu: Sequence[MenuCommand],
         memo: Memo,
         shards: int | None = None,
+        locale: str = ENGLISH,
     ) -> None:
         self._token, self._api_root, self._menu, self._memo = token.strip(), api_root, menu, memo
         self.gate = Pacer(lambda chat: CHANNEL_PACE, ACCOUNT_PACE) if rate_limit else Pacer()
-        self._shards = shards
+        self._shards, self._locale = shards, locale
         self._current: _Login | None = None
         self._direct_channels: dict[str, str] = {}
 
@@ -72,7 +74,7 @@ class DiscordAdapter:
     @property
     def _login(self) -> _Login:
         if self._current is None:
-            raise RetryLater("Mullbot is not connected to Discord.")
+            raise RetryLater(Phrase("Mullbot is not connected to Discord."))
         return self._current
 
     async def connect(self) -> Account:
@@ -83,7 +85,7 @@ class DiscordAdapter:
         except BaseException:
             await rest.close()
             raise
-        gateway, placeholders = Gateway(rest, self._shards), Placeholders(rest, application["id"])
+        gateway, placeholders = Gateway(rest, self._shards), Placeholders(rest, application["id"], self._locale)
         self._current = _Login(rest, bot, application["id"], gateway, placeholders)
         invite = discord.utils.oauth_url(application["id"], permissions=PERMISSIONS)
         return Account(bot["id"], (f"Discord: signed in as {bot['username']}.", f"Invite it to a server: {invite}"))
@@ -91,7 +93,7 @@ class DiscordAdapter:
     async def listen(self, receive: Receive) -> None:
         login = self._login
         guilds, bookmarks = Guilds(login.rest, login.bot["id"]), Bookmarks(login.rest, self._memo)
-        sync = partial(sync_commands, login.rest, login.application_id, self._menu, self._memo)
+        sync = partial(sync_commands, login.rest, login.application_id, self._menu, self._locale, self._memo)
         await Listener(receive, login.bot, guilds, login.placeholders, bookmarks).run(login.gateway, sync)
 
     def render(self, bubble: Bubble) -> Sequence[Part]:

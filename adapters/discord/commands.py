@@ -9,6 +9,7 @@ import msgspec
 from adapters.discord.rest import Json, Rest
 from bot.core.channels import Memo
 from bot.core.errors import PlatformError
+from bot.core.language import AUTO, ENGLISH, LANGUAGES, Phrase, localized, speaking
 from bot.core.messages import MenuCommand
 
 log = logging.getLogger(__name__)
@@ -19,8 +20,8 @@ MOST_CHOICES = 25
 LONGEST_TEXT = 100
 
 
-async def sync_commands(rest: Rest, application_id: str, menu: Sequence[MenuCommand], memo: Memo) -> None:
-    commands = [_describe(command) for command in menu]
+async def sync_commands(rest: Rest, application_id: str, menu: Sequence[MenuCommand], locale: str, memo: Memo) -> None:
+    commands = [_describe(command, locale) for command in menu]
     digest = hashlib.sha256(msgspec.json.encode([application_id, commands])).hexdigest()
     if await memo.get(DIGEST) == digest:
         return
@@ -32,12 +33,23 @@ async def sync_commands(rest: Rest, application_id: str, menu: Sequence[MenuComm
         await memo.set(DIGEST, digest)
 
 
-def _describe(command: MenuCommand) -> Json:
-    described: Json = {"type": CHAT_INPUT, "name": command.name, "description": command.description[:LONGEST_TEXT]}
+def _describe(command: MenuCommand, locale: str) -> Json:
+    described: Json = {"type": CHAT_INPUT, "name": command.name} | _description(Phrase(command.description), locale)
     if command.argument:
         option: Json = {"type": STRING, "name": command.argument, "required": False}
-        option["description"] = f"The {command.argument} to use"
+        option |= _description(Phrase("The {argument} to use", argument=command.argument), locale)
         if 0 < len(command.choices) <= MOST_CHOICES and max(map(len, command.choices)) <= LONGEST_TEXT:
             option["choices"] = [{"name": choice, "value": choice} for choice in command.choices]
         described["options"] = [option]
     return described
+
+
+def _description(phrase: Phrase, locale: str) -> Json:
+    def text(language: str) -> str:
+        with speaking(language):
+            return localized(phrase)[:LONGEST_TEXT]
+
+    if locale != AUTO:
+        return {"description": text(locale)}
+    others = {language: text(language) for language in LANGUAGES if language != ENGLISH}
+    return {"description": text(ENGLISH), "description_localizations": others}

@@ -8,6 +8,7 @@ from yarl import URL
 from adapters.discord.rest import Json, Rest
 from adapters.media import Gone, check_size, describe, fetch
 from bot.core.errors import Refused
+from bot.core.language import Phrase
 from bot.core.messages import Attachment
 
 CDN = (URL("https://cdn.discordapp.com"), URL("https://media.discordapp.net"))
@@ -53,7 +54,7 @@ def _trusted(address: str, rest: Rest) -> URL:
             return url
     except ValueError:
         pass
-    raise Refused("The file is not on Discord's servers, so I did not download it.")
+    raise Refused(Phrase("The file is not on Discord's servers, so I did not download it."))
 
 
 def _server(url: URL) -> tuple[str, str | None, int | None]:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from adapters.conventions import SPACES, without_mention
 from adapters.discord.files import attachments_of
 from adapters.discord.rest import Json
+from bot.core.language import N_
 from bot.core.messages import Address, Inbound, Room, Sender
 
 NAME = "discord"
 SPOKEN_TYPES = (0, 19)  # a message and a reply; the others are notices such as pins and joins
 SLASH_COMMAND, BUTTON_PRESS = 2, 3
 CODE_OR_MENTION = re.compile(rf"\\.|```.+?```|``.+?``|`[^`]+`|<@[!&]?(\d+)>([{SPACES}]*)", re.DOTALL)
-WITHHELD = "text that Discord hides from a bot without the Message Content intent"
+WITHHELD = N_("I cannot read text that Discord hides from a bot without the Message Content intent.")
 
 
 def is_from_person(message: Json) -> bool:
@@ -28,7 +29,7 @@ def read_message(message: Json, room: Room | None, bot: Json, own_role: str) -> 
     answers_bot = bool(replied_to) and replied_to["author"]["id"] == bot["id"]
     addressed = mentioned or answers_bot or own_role in message.get("mention_roles", ())
     files = list(attachments_of(message))
-    unreadable = "a video" if None in files else _unreadable(message)
+    unreadable = N_("I cannot read a video.") if None in files else _unreadable(message)
     if forwards := [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]:
         text = "\n\n".join(filter(None, (text, *map(_words, forwards))))
         unreadable = unreadable or _unreadable(forwards[0])
@@ -75,6 +76,7 @@ def read_interaction(interaction: Json, room: Room | None, bot: Json, token: str
         text=text,
         room=room,
         addressed=True,
+        client_language=interaction.get("locale", ""),
         bot_name=bot["username"],
     )
 
@@ -102,4 +104,10 @@ def _words(message: Json) -> str:
 
 
 def _unreadable(message: Json) -> str:
-    return "a sticker" if message.get("sticker_items") else "a poll" if message.get("poll") else ""
+    return (
+        N_("I cannot read a sticker.")
+        if message.get("sticker_items")
+        else N_("I cannot read a poll.")
+        if message.get("poll")
+        else ""
+    )

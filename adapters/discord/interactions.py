@@ -6,6 +6,7 @@ import logging
 from adapters.conventions import NOT_ALLOWED
 from adapters.discord.rest import Json, Rest, Unauthorized
 from bot.core.errors import PlatformError, Refused, RetryLater
+from bot.core.language import _, language_for, speaking
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +18,8 @@ NOBODY = ""
 
 
 class Placeholders:
-    def __init__(self, rest: Rest, application_id: str) -> None:
-        self._rest, self._application_id = rest, application_id
+    def __init__(self, rest: Rest, application_id: str, locale: str) -> None:
+        self._rest, self._application_id, self._locale = rest, application_id, locale
         self._owners: dict[str, str] = {}  # by token, the key of the one part that may fill it
 
     async def defer(self, interaction: Json) -> str:
@@ -54,10 +55,11 @@ class Placeholders:
         except PlatformError as error:
             log.debug("A Discord placeholder was not removed. %s", error)
 
-    async def refuse(self, token: str) -> None:
+    async def refuse(self, token: str, client: str) -> None:
         """Only the sender sees it. The placeholder goes first, or the refusal would fill it for all to see."""
         await self.withdraw(token)
-        refusal = {"content": NOT_ALLOWED, "flags": EPHEMERAL}
+        with speaking(language_for(self._locale, client)):
+            refusal = {"content": _(NOT_ALLOWED), "flags": EPHEMERAL}
         try:
             await self._rest.call("POST", f"/webhooks/{self._application_id}/{token}", refusal)
         except PlatformError as error:

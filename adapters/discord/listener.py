@@ -170,7 +170,7 @@ class Listener:
             if token and receipt is Receipt.STORED:
                 self._chores.start(self._withdraw_later(token))
             elif token and receipt is Receipt.DENIED:
-                await self._placeholders.refuse(token)
+                await self._placeholders.refuse(token, interaction.get("locale", ""))
             elif token:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._placeholders.withdraw(token), None if receipt else PARTING_SECONDS)

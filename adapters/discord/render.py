@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from adapters.conventions import STOP
+from adapters.conventions import stop_button
 from adapters.discord.escaping import escape_plain
 from adapters.discord.markdown import write_markdown
 from adapters.discord.markup import FENCE, MESSAGE_LIMIT, Markup
 from adapters.discord.rest import Json
 from adapters.splitting import tail_start
+from bot.core.language import _
 from bot.core.messages import Bubble, BubbleKind, Button
 
-THINKING_HEADING = "Thinking\n"
 QUOTE_THE_REST = ">>> "
 SUPPRESS_EMBEDS, SUPPRESS_NOTIFICATIONS = 1 << 2, 1 << 12
 NO_MENTIONS: Json = {"parse": [], "replied_user": False}
@@ -56,7 +56,7 @@ def render_preview(kind: BubbleKind, text: str) -> Part | None:
     size = PREVIEW_TAIL
     while len(texts := _texts(kind, _tail(kind, text, size))) > 1:
         size = size * 2 // 3
-    return Part(texts[0], (STOP,), is_silent=True) if texts else None
+    return Part(texts[0], (stop_button(),), is_silent=True) if texts else None
 
 
 def _tail(kind: BubbleKind, text: str, size: int) -> str:
@@ -77,5 +77,6 @@ def _texts(kind: BubbleKind, text: str, code: str = "") -> list[str]:
         markup.code_block(code)
     if kind is not BubbleKind.THINKING:
         return markup.split()
-    quoted = markup.split(MESSAGE_LIMIT - len(THINKING_HEADING + QUOTE_THE_REST))
-    return [("" if at else THINKING_HEADING) + QUOTE_THE_REST + part for at, part in enumerate(quoted)]
+    heading = _("Thinking") + "\n"
+    quoted = markup.split(MESSAGE_LIMIT - len(heading + QUOTE_THE_REST))
+    return [("" if at else heading) + QUOTE_THE_REST + part for at, part in enumerate(quoted)]

@@ -13,6 +13,7 @@ from discord.http import HTTPClient, Ratelimit, Route, json_or_text
 
 from bot.core.channels import Gate
 from bot.core.errors import Refused, RetryLater, SetupError
+from bot.core.language import Phrase
 
 Json = dict[str, Any]
 
@@ -27,7 +28,14 @@ BAD_TOKEN = (
 
 class Rejected(Refused):
     def __init__(self, error: discord.HTTPException) -> None:
-        super().__init__(f"Discord refused the request: {error.text[:200]} (HTTP {error.status}, code {error.code}).")
+        super().__init__(
+            Phrase(
+                "Discord refused the request: {description} (HTTP {status}, code {code}).",
+                description=error.text[:200],
+                status=error.status,
+                code=error.code,
+            )
+        )
         self.status, self.code = error.status, error.code
 
 
@@ -95,7 +103,7 @@ class Rest(HTTPClient):
     async def request(self, route: Route, **options: Any) -> Any:
         # Interactions are exempt from the limit on the whole account.
         if (wait := self._reopens - time.monotonic()) > 0 and not route.path.startswith(("/interactions", "/webhooks")):
-            raise RetryLater("Discord is limiting the whole bot.", wait)
+            raise RetryLater(Phrase("Discord is limiting the whole bot."), wait)
         route.url, route.path = self.api_root + route.path, ""  # discord.py keeps a note for each distinct path
         try:
             async with asyncio.timeout(UPLOAD_SECONDS if "form" in options else CALL_SECONDS):
@@ -107,7 +115,7 @@ class Rest(HTTPClient):
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # The text of some of these holds the URL, and so an interaction's token.
             cause = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-            raise RetryLater(f"Discord cannot be reached ({cause}).") from None
+            raise RetryLater(Phrase("Discord cannot be reached ({cause}).", cause=cause)) from None
 
     def get_ratelimit(self, key: str) -> Ratelimit:
         return self._bucket
@@ -117,14 +125,14 @@ class Rest(HTTPClient):
         response, headers = call.response, call.response.headers
         if response.status >= 500:
             response.release()
-            raise RetryLater(f"Discord is failing (HTTP {response.status}).")
+            raise RetryLater(Phrase("Discord is failing (HTTP {status}).", status=response.status))
         if response.status == 429:
             body = await json_or_text(response)
             limit = body if isinstance(body, dict) else {"global": True}
             seconds = float(limit.get("retry_after") or headers.get("Retry-After") or BAN_SECONDS)
             if limit.get("global"):
                 self._reopens = time.monotonic() + seconds
-            raise RetryLater("Discord asked the bot to slow down.", seconds)
+            raise RetryLater(Phrase("Discord asked the bot to slow down."), seconds)
         exhausted = call.method == "POST" and headers.get("X-RateLimit-Remaining") == "0"
         if exhausted and (chat := MESSAGES_PATH.search(call.url.path)):
             self._gate.hold(chat[1], float(headers.get("X-RateLimit-Reset-After", 0)))

@@ -1,10 +1,8 @@
 """Telegram as a channel."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Sequence
-from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -17,27 +15,26 @@ from adapters.telegram import files
 from adapters.telegram.api import Api, Calls, Json, Rejected
 from adapters.telegram.groups import Upgrades
 from adapters.telegram.inbound import CHANNEL
+from adapters.telegram.menu import publish_menu
 from adapters.telegram.polling import Poller
 from adapters.telegram.progress import Progress, is_private
-from adapters.telegram.receiving import WRONG_TOKEN, Receiver, persist
+from adapters.telegram.receiving import WRONG_TOKEN, Receiver
 from adapters.telegram.rendering import Part, render_bubble
 from adapters.telegram.sending import NO_LINK_PREVIEW, send_text
 from adapters.telegram.updates import User
 from bot.core.channels import Account, Memo, Receive
-from bot.core.errors import OutcomeUnknown, Refused, RetryLater, SetupError
+from bot.core.errors import OutcomeUnknown, RetryLater, SetupError
+from bot.core.language import ENGLISH
 from bot.core.messages import Address, Attachment, Bubble, BubbleKind, MenuCommand, Room
 
 if TYPE_CHECKING:
     from adapters.telegram.webhook import Webhook, WebhookServer
 
-log = logging.getLogger(__name__)
 
 PRIVATE_PACE = Pace(1.0, burst=4)
 GROUP_PACE = Pace(4.0, burst=5)  # 20 in any minute, the burst included
 OVERALL_PACE = Pace(1 / 25, burst=5)  # 30 in any second
 TOKEN_FORM = re.compile(r"\d+:[\w-]+", re.ASCII)
-COMMAND_FORM = re.compile(r"[a-z0-9_]{1,32}")
-MOST_COMMANDS, LONGEST_DESCRIPTION = 100, 256
 WRONG_ROOT = "channels.telegram.apiRoot must be the address of a Bot API server, such as https://api.telegram.org."
 PRIVACY_NOTE = (
     "Privacy mode is on, so in groups Telegram hides mentions of @{name} from it; replies and /command@{name} arrive. "
@@ -60,11 +57,13 @@ class TelegramAdapter:
         menu: Sequence[MenuCommand],
         memo: Memo,
         webhook: "Webhook | None" = None,
+        locale: str = ENGLISH,
     ) -> None:
         if not (token := token.strip()):
             raise SetupError(WRONG_TOKEN)
         self.gate = Pacer(_chat_pace, OVERALL_PACE) if rate_limit else Pacer()
         self._token, self._menu, self._webhook = token, menu, webhook
+        self._memo, self._locale = memo, locale
         self._upgrades, self._chores = Upgrades(memo), Chores()
         self._api = Api(token, parse_root(api_root), self._upgrades)
         self._progress = Progress(self._api, self.gate, self._chores, rate_limit=rate_limit)
@@ -84,14 +83,14 @@ class TelegramAdapter:
 
     async def listen(self, receive: Receive) -> None:
         me = self._me or await identify(self._api, self._token)
-        receiver = Receiver(self._api, me, receive, self._upgrades, self._chores)
+        receiver = Receiver(self._api, me, receive, self._upgrades, self._chores, self._locale)
         if self._webhook:
             from adapters.telegram.webhook import WebhookServer
 
             self._source = WebhookServer(self._webhook, self._token, self._api, receiver)
         else:
             self._source = Poller(self._api, receiver)
-        menu = asyncio.create_task(self._publish_menu())
+        menu = asyncio.create_task(publish_menu(self._api, self._menu, self._locale, self._memo))
         try:
             await self._source.run()
         finally:
@@ -135,17 +134,6 @@ class TelegramAdapter:
     async def close(self) -> None:
         await self._chores.end()
         await self._api.close()
-
-    async def _publish_menu(self) -> None:
-        commands = [
-            {"command": command.name, "description": command.description[:LONGEST_DESCRIPTION] or command.name}
-            for command in self._menu
-            if COMMAND_FORM.fullmatch(command.name)
-        ]
-        try:
-            await persist(partial(self._api.call, "setMyCommands", {"commands": commands[:MOST_COMMANDS]}))
-        except Refused as refusal:
-            log.warning("Could not set the command menu. %s", refusal)
 
 
 async def identify(api: Calls, token: str) -> User:

@@ -18,6 +18,7 @@ from yarl import URL
 from adapters.media import fetch
 from adapters.telegram.groups import Upgrades
 from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater
+from bot.core.language import Phrase
 from bot.core.redaction import MASK
 
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ class Rejected(Refused):
     """Telegram's own refusal of a call."""
 
     def __init__(self, status: int, description: str, migrated_to: int | None = None) -> None:
-        super().__init__(f"Telegram answered {status}: {description}.")
+        super().__init__(Phrase("Telegram answered {status}: {description}.", status=status, description=description))
         self.status, self.migrated_to = status, migrated_to
         self._description = description.lower()
 
@@ -88,7 +89,7 @@ class AiohttpRequest(BaseRequest):
         self, url: str, method: str, request_data: RequestData | None = None, *timeouts: object, **named: object
     ) -> tuple[int, bytes]:
         if self._session is None:
-            raise _Failed(RetryLater("Telegram is not connected."))
+            raise _Failed(RetryLater(Phrase("Telegram is not connected.")))
         if url not in self._urls:
             self._urls[url] = self._root / f"bot{self._token}{url}"
         body = _body(request_data or RequestData())
@@ -97,7 +98,11 @@ class AiohttpRequest(BaseRequest):
                 status, payload = response.status, await response.read()
         # Only an exception's class is named: the text of some holds the URL, and so the token.
         except NEVER_SENT as error:
-            raise _Failed(RetryLater(f"Cannot connect to {self._root.host} ({type(error).__name__}).")) from None
+            raise _Failed(
+                RetryLater(
+                    Phrase("Cannot connect to {host} ({cause}).", host=self._root.host, cause=type(error).__name__)
+                )
+            ) from None
         except (aiohttp.ClientError, OSError) as error:
             raise _Failed(OutcomeUnknown(f"Telegram did not answer ({type(error).__name__}).")) from None
         if status != HTTPStatus.OK:
@@ -120,7 +125,10 @@ class AiohttpRequest(BaseRequest):
             body = _ErrorBody()
         description = body.description.replace(self._token, MASK)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (408, 429):
-            return RetryLater(f"Telegram answered {status}: {description}.", body.parameters.retry_after)
+            return RetryLater(
+                Phrase("Telegram answered {status}: {description}.", status=status, description=description),
+                body.parameters.retry_after,
+            )
         return Rejected(status, description, body.parameters.migrate_to_chat_id)
 
 

@@ -9,12 +9,13 @@ from adapters.media import Gone, check_size, describe, upload_name
 from adapters.telegram.api import Api, Rejected
 from adapters.telegram.updates import File, Message
 from bot.core.errors import OutcomeUnknown, Refused, RetryLater
+from bot.core.language import Phrase
 from bot.core.messages import Address, Attachment
 
 LONGEST_SIDE = 1600  # pixels; models scale a larger picture down
 LARGEST_PHOTO = 10 * 2**20
 PHOTO_STARTS = (b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")
-TOO_BIG_FOR_BOTS = "The file is larger than 20 MB, and Telegram does not give such files to bots."
+TOO_BIG_FOR_BOTS = Phrase("The file is larger than 20 MB, and Telegram does not give such files to bots.")
 
 
 def attachment_of(message: Message) -> Attachment | None:
@@ -39,7 +40,7 @@ async def download(api: Api, attachment: Attachment, most_bytes: int) -> bytes:
             raise Refused(TOO_BIG_FOR_BOTS) from None
         raise Gone from None
     except (OutcomeUnknown, msgspec.ValidationError):
-        raise RetryLater("Telegram did not say where the file is.") from None
+        raise RetryLater(Phrase("Telegram did not say where the file is.")) from None
     check_size(file.file_size, most_bytes)
     return await api.fetch_file(file.file_path, most_bytes)
 

@@ -8,6 +8,7 @@ from adapters.telegram.files import attachment_of
 from adapters.telegram.parts import LONGEST_TEXT
 from adapters.telegram.reading import read_text
 from adapters.telegram.updates import Chat, Message, Press, StoppedDraft, User
+from bot.core.language import N_
 from bot.core.messages import Address, Inbound, Room, Sender
 
 CHANNEL = "telegram"
@@ -15,22 +16,22 @@ IN_GENERAL_TOPIC = "general"  # an address's token
 NEAR_LIMIT = 3800  # clients cut a long paste at a line break or a space
 # In order: an animation also comes as a document, and a venue as a location.
 UNREADABLE = {
-    "animation": "an animation",
-    "live_photo": "a live photo",
-    "sticker": "a sticker",
-    "video_note": "a video message",
-    "video": "a video",
-    "document": "a video",  # any other is an attachment
-    "venue": "a place",
-    "location": "a location",
-    "contact": "a contact",
-    "poll": "a poll",
-    "checklist": "a checklist",
-    "dice": "a dice roll",
-    "game": "a game",
-    "story": "a story",
-    "paid_media": "paid media",
-    "rich_message": "a rich message",
+    "animation": N_("I cannot read an animation."),
+    "live_photo": N_("I cannot read a live photo."),
+    "sticker": N_("I cannot read a sticker."),
+    "video_note": N_("I cannot read a video message."),
+    "video": N_("I cannot read a video."),
+    "document": N_("I cannot read a video."),  # any other is an attachment
+    "venue": N_("I cannot read a place."),
+    "location": N_("I cannot read a location."),
+    "contact": N_("I cannot read a contact."),
+    "poll": N_("I cannot read a poll."),
+    "checklist": N_("I cannot read a checklist."),
+    "dice": N_("I cannot read a dice roll."),
+    "game": N_("I cannot read a game."),
+    "story": N_("I cannot read a story."),
+    "paid_media": N_("I cannot read paid media."),
+    "rich_message": N_("I cannot read a rich message."),
 }
 
 
@@ -73,6 +74,7 @@ def from_message(message: Message, fields: Collection[str], me: User) -> Inbound
         attachments=tuple(attachments),
         more_follows=seam is not None or bool(message.media_group_id),
         album=message.media_group_id,
+        client_language=message.author.language_code if message.author and sender.id else "",
     )
 
 
@@ -88,14 +90,15 @@ def from_stopped_draft(stopped: StoppedDraft, update_id: int, me: User) -> Inbou
     chat = str(stopped.chat.id)
     address = Address(CHANNEL, chat, str(stopped.message_thread_id or ""))
     sender = Sender(CHANNEL, chat, stopped.chat.first_name)
-    return Inbound(f"{me.id}:{chat}:stop:{update_id}", address, sender, STOP.command, None, True, me.username)
+    return Inbound(f"{me.id}:{chat}:stop:{update_id}", address, sender, STOP, None, True, me.username)
 
 
 def from_press(press: Press, me: User) -> Inbound | None:
     if press.author.is_bot or not (press.data and press.message and press.message.chat):
         return None
     address, room = _place(press.message.chat, press.message, reply_to=str(press.message.message_id))
-    return Inbound(f"press:{press.id}", address, _sender(press.author), press.data, room, True, me.username)
+    sender, client = _sender(press.author), press.author.language_code
+    return Inbound(f"press:{press.id}", address, sender, press.data, room, True, me.username, client_language=client)
 
 
 def _seam(text: str) -> str | None:
@@ -124,5 +127,7 @@ def _place(chat: Chat, message: Message, reply_to: str) -> tuple[Address, Room |
     topic = str(message.message_thread_id) if message.is_topic_message and message.message_thread_id else ""
     if chat.type == "private":
         return Address(CHANNEL, chat_id, topic), None
-    room = Room(f"group:{chat_id}:topic:{topic}", chat_id, (topic,)) if topic else Room(f"group:{chat_id}", chat_id)
+    # The General topic has no thread id, and the configuration knows it as topic 1.
+    sections = (topic or "1",) if topic or chat.is_forum else ()
+    room = Room(f"group:{chat_id}:topic:{topic}" if topic else f"group:{chat_id}", chat_id, sections)
     return Address(CHANNEL, chat_id, topic, reply_to, IN_GENERAL_TOPIC if chat.is_forum and not topic else ""), room

@@ -6,7 +6,7 @@ import random
 from http import HTTPStatus
 
 from adapters.chores import Chores
-from adapters.conventions import STOP
+from adapters.conventions import stop_button
 from adapters.pacing import UNLIMITED, Pace, Pacer
 from adapters.telegram.api import Api, Json, Rejected
 from adapters.telegram.inbound import IN_GENERAL_TOPIC
@@ -21,7 +21,6 @@ ACTION_PACE = Pace(0.85, burst=4)  # drafts and typing share 40 calls in 30 s
 DRAFT, MESSAGE = "draft:", "message:"
 SILENCE_SECONDS = 2.0
 GENERAL_TOPIC = "1"  # typing shows there only with this id, which every other call refuses
-WITH_STOP: Json = NO_LINK_PREVIEW | {"reply_markup": {"inline_keyboard": keyboard([STOP])}}
 
 
 def is_private(chat: str) -> bool:
@@ -53,7 +52,7 @@ class Progress:
                     self._server_has_drafts = False
                 elif rejected.status != HTTPStatus.BAD_REQUEST:
                     raise
-        return await self._post(address, piece)
+        return await self._post(address, piece, _with_stop())
 
     async def retract_preview(self, address: Address, handle: str) -> None:
         if handle.startswith(MESSAGE):
@@ -79,7 +78,7 @@ class Progress:
             self._drafts[address.chat, address.thread] = handle
         return handle
 
-    async def _post(self, address: Address, piece: Piece, options: Json = WITH_STOP) -> str:
+    async def _post(self, address: Address, piece: Piece, options: Json) -> str:
         silent = options | {"disable_notification": True}
         message = await send_text(self._api, "sendMessage", address.chat, piece, silent, address.thread)
         self.note_message(address)
@@ -88,10 +87,10 @@ class Progress:
     async def _edit(self, address: Address, piece: Piece, handle: str) -> str:
         chat, target = _located(handle)
         try:
-            await send_text(self._api, "editMessageText", chat, piece, WITH_STOP | target)
+            await send_text(self._api, "editMessageText", chat, piece, _with_stop() | target)
         except Rejected as rejected:
             if rejected.says("not found") or rejected.migrated_to:
-                return await self._post(address, piece)
+                return await self._post(address, piece, _with_stop())
             if not rejected.says("not modified"):
                 raise
         return handle
@@ -113,6 +112,10 @@ class Progress:
             self._gate.spend(address.chat)
             with contextlib.suppress(PlatformError):  # the draft expires in 30 s anyway
                 await self._delete(await self._post(address, ("…", []), {}))
+
+
+def _with_stop() -> Json:
+    return NO_LINK_PREVIEW | {"reply_markup": {"inline_keyboard": keyboard([stop_button()])}}
 
 
 def _located(handle: str) -> tuple[str, Json]:

@@ -18,13 +18,14 @@ from adapters.telegram.inbound import CHANNEL, from_edit, from_message, from_pre
 from adapters.telegram.updates import Press, Update, User
 from bot.core.channels import Receive
 from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater, SetupError
+from bot.core.language import N_, _, language_for, speaking
 from bot.core.messages import Address, Inbound, Receipt
 
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
 MOST_TRIES = 5
-NOT_TAKEN = "Something went wrong, and I could not take your message. Please send it again."
+NOT_TAKEN = N_("Something went wrong, and I could not take your message. Please send it again.")
 WRONG_TOKEN = (
     "Telegram does not accept the bot token. Ask @BotFather for it with /token, and set channels.telegram.botToken."
 )
@@ -51,13 +52,14 @@ def is_update(item: object) -> bool:
 
 
 class Receiver:
-    def __init__(self, api: Api, me: User, receive: Receive, upgrades: Upgrades, chores: Chores) -> None:
+    def __init__(self, api: Api, me: User, receive: Receive, upgrades: Upgrades, chores: Chores, locale: str) -> None:
         self._api, self._me, self._receive, self._upgrades, self._chores = api, me, receive, upgrades, chores
+        self._locale = locale
 
     async def take(self, updates: list[Json]) -> None:
         """Returns once each is stored, or needs no storing, or its sender knows that it was not."""
         arrivals = [arrival for raw in updates if (arrival := await self._read(raw))]
-        if groups := {inbound.room.group for inbound, _ in arrivals if inbound.room}:
+        if groups := {inbound.room.group for inbound, _press in arrivals if inbound.room}:
             await self._upgrades.look_up(groups)
         if len(arrivals) == 1:
             await self._hand_over(*arrivals[0])
@@ -71,7 +73,7 @@ class Receiver:
             log.warning("Skipped Telegram update %d, which is malformed: %s", raw["update_id"], error)
             match raw:
                 case {"message": {"chat": {"id": int(chat), "type": "private"}}}:
-                    await self._apologise(Address(CHANNEL, str(chat)))
+                    await self._apologise(Address(CHANNEL, str(chat)), "")
             return None
         inbound, press = None, update.callback_query
         if message := update.message:
@@ -104,12 +106,13 @@ class Receiver:
                 raise
             except Exception:
                 log.exception("Could not take in a message from Telegram chat %s.", inbound.address.chat)
-        await self._apologise(inbound.address)
+        await self._apologise(inbound.address, inbound.client_language)
         return None
 
-    async def _apologise(self, address: Address) -> None:
+    async def _apologise(self, address: Address, client: str) -> None:
         """It goes past the outbox, since storing is what failed."""
-        message: Json = {"text": NOT_TAKEN}
+        with speaking(language_for(self._locale, client)):
+            message: Json = {"text": _(NOT_TAKEN)}
         if address.reply_to:
             message["reply_parameters"] = {"message_id": int(address.reply_to), "allow_sending_without_reply": True}
         try:
@@ -118,6 +121,7 @@ class Receiver:
             log.error("Telegram chat %s cannot be told that its message was skipped. %s", address.chat, refusal)
 
     async def _stop_spinner(self, press: Press, receipt: Receipt | None) -> None:
-        answer = {"callback_query_id": press.id, "text": NOT_ALLOWED if receipt is Receipt.DENIED else None}
+        with speaking(language_for(self._locale, press.author.language_code)):
+            answer = {"callback_query_id": press.id, "text": _(NOT_ALLOWED) if receipt is Receipt.DENIED else None}
         with contextlib.suppress(PlatformError):  # a press can be answered for a few seconds only
             await self._api.call("answerCallbackQuery", answer)

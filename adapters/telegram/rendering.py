@@ -9,6 +9,7 @@ from adapters.telegram.markdown import render_markdown
 from adapters.telegram.parts import VISIBLE, Piece, split
 from adapters.telegram.styled import Styled
 from adapters.telegram.updates import Entity
+from bot.core.language import _
 from bot.core.messages import Bubble, BubbleKind, Button
 
 ROW_BUTTONS, ROW_CHARACTERS = 4, 32
@@ -60,7 +61,7 @@ def _styled(kind: BubbleKind, text: str, quote: str) -> Styled:
             return rendered
     styled = Styled()
     if kind is BubbleKind.THINKING:
-        styled.write("Thinking", "bold")
+        styled.write(_("Thinking"), "bold")
         styled.gap(1)
         styled.write(text.strip(), quote)
     else:

@@ -9,6 +9,7 @@ class User(Struct):
     first_name: str = ""
     last_name: str = ""
     username: str = ""
+    language_code: str = ""
     can_read_all_group_messages: bool = False
 
 

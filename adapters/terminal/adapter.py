@@ -4,6 +4,7 @@ import itertools
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TextIO
 
 from adapters.pacing import Pacer
@@ -30,12 +31,14 @@ class TerminalAdapter:
         *,
         menu: Sequence[MenuCommand],
         settled: Callable[[], Awaitable[None]],
+        client_language: str = "",
         stdin: TextIO | None = None,
         stdout: TextIO | None = None,
     ) -> None:
         """`settled` returns when everything received so far has been answered and delivered."""
         self.name = f"terminal:{session_name}"
         self.gate = Pacer()
+        self._client_language = client_language
         self._address = Address(self.name, session_name)
         self._session = f"agent:{agent}:terminal:{session_name}"
         start = os.urandom(8).hex()
@@ -53,9 +56,8 @@ class TerminalAdapter:
 
     async def listen(self, receive: Receive) -> None:
         async for text in self._view.messages():
-            await receive(
-                Inbound(next(self._ids), self._address, SENDER, text, rights=Rights.ADMIN, session=self._session)
-            )
+            inbound = Inbound(next(self._ids), self._address, SENDER, text, rights=Rights.ADMIN, session=self._session)
+            await receive(replace(inbound, client_language=self._client_language))
 
     def render(self, bubble: Bubble) -> Sequence[Bubble]:
         return (bubble,)

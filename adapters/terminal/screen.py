@@ -18,6 +18,7 @@ from rich.text import Text
 
 from adapters.terminal.styling import styled
 from adapters.terminal.text import harmless
+from bot.core.language import N_, _, current_language, speaking
 from bot.core.messages import Bubble, BubbleKind, MenuCommand
 
 PROMPT = "> "
@@ -27,13 +28,14 @@ PARTING_SECONDS = 1
 
 
 class MenuCompleter(Completer):
-    def __init__(self, menu: Sequence[MenuCommand]) -> None:
+    def __init__(self, menu: Sequence[MenuCommand], translate: Callable[[str], str]) -> None:
+        self._translate = translate
         self._menu = {f"/{command.name}": command for command in menu}
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         *earlier, word = document.current_line_before_cursor.lower().split(" ")
         if word.startswith("/"):
-            options = {name: command.description for name, command in self._menu.items()}
+            options = {name: self._translate(command.description) for name, command in self._menu.items()}
         else:
             command = self._menu.get(earlier[-1]) if earlier else None
             options = dict.fromkeys(command.choices if command else (), "")
@@ -50,13 +52,13 @@ class Screen:
         self._console = Console(file=stdout)
         self._run: asyncio.Future[None] | None = None
         self._preview: StyleAndTextTuples = []
-        self._draft = ""
+        self._draft, self._language = "", current_language()
         keys = KeyBindings()
         keys.add("c-c")(self._interrupt)
         self._prompt: PromptSession[str] = PromptSession(
             self._above_cursor,
-            placeholder=[(MUTED, "Type a message, or / for commands. Ctrl-D leaves.")],
-            completer=MenuCompleter(menu),
+            placeholder=lambda: [(MUTED, self._own(N_("Type a message, or / for commands. Ctrl-D leaves.")))],
+            completer=MenuCompleter(menu, self._own),
             key_bindings=keys,
             erase_when_done=True,
             reserve_space_for_menu=4,
@@ -81,6 +83,7 @@ class Screen:
                 self._run.cancel()
 
     async def show(self, bubble: Bubble) -> None:
+        self._language = bubble.language
         if bubble.kind is BubbleKind.ANSWER:
             self._preview = []
         async with in_terminal():
@@ -92,7 +95,7 @@ class Screen:
         if self._run:
             self._run.cancel()
         self._run = asyncio.ensure_future(self._settled())
-        self._run.add_done_callback(lambda _: self._prompt.app.invalidate())
+        self._run.add_done_callback(lambda run: self._prompt.app.invalidate())
         self._prompt.app.invalidate()
 
     def preview(self, kind: BubbleKind, text: str) -> None:
@@ -100,7 +103,7 @@ class Screen:
         tail = harmless(text[-PREVIEW_LINES * width :]).splitlines()
         lines = [row for line in tail for row in textwrap.wrap(line, width) or [""]][-PREVIEW_LINES:]
         if lines and kind is BubbleKind.THINKING:
-            lines.insert(0, "Thinking")
+            lines.insert(0, _("Thinking"))
         self._preview = [("" if kind is BubbleKind.ANSWER else MUTED, f"{line}\n") for line in lines]
         self._prompt.app.invalidate()
 
@@ -108,8 +111,15 @@ class Screen:
     def _is_running(self) -> bool:
         return self._run is not None and not self._run.done()
 
+    def _own(self, message: str) -> str:
+        """The prompt speaks the language of the last bubble."""
+        with speaking(self._language):
+            return _(message)
+
     def _above_cursor(self) -> StyleAndTextTuples:
-        status: StyleAndTextTuples = [(MUTED, "Working… Ctrl-C stops.\n")] if self._is_running else []
+        status: StyleAndTextTuples = (
+            [(MUTED, self._own(N_("Working… Ctrl-C stops.")) + "\n")] if self._is_running else []
+        )
         return [*self._preview, *status, ("bold", PROMPT)]
 
     def _interrupt(self, event: KeyPressEvent) -> None:

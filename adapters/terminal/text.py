@@ -2,6 +2,7 @@
 
 import re
 
+from bot.core.language import _
 from bot.core.messages import Bubble, BubbleKind
 
 UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
@@ -18,7 +19,7 @@ def _sign(match: re.Match[str]) -> str:
 
 
 def plain_text(bubble: Bubble) -> str:
-    heading = "Thinking" if bubble.kind is BubbleKind.THINKING else ""
+    heading = _("Thinking") if bubble.kind is BubbleKind.THINKING else ""
     commands = "  ".join(button.command for button in bubble.buttons)
-    blocks = (heading, bubble.text, bubble.code, commands and f"Type one of: {commands}")
+    blocks = (heading, bubble.text, bubble.code, commands and _("Type one of: {commands}", commands=commands))
     return harmless("\n".join(filter(None, blocks)))

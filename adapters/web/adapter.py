@@ -8,6 +8,7 @@ from adapters.pacing import Pacer
 from bot.core.channels import Account, Receive
 from bot.core.control import WEB, ChatLog, Json
 from bot.core.errors import Refused
+from bot.core.language import Phrase
 from bot.core.messages import Address, Attachment, Bubble, BubbleKind
 from bot.core.store import Store
 
@@ -46,7 +47,7 @@ class WebAdapter:
 
     async def send(self, address: Address, part: Bubble, key: str) -> None:
         message = chat_message(key, address.reply_to, part.kind, part.text, code=part.code, buttons=part.buttons)
-        await self._log.record(address.chat, message)
+        await self._log.record(address.chat, message | {"language": part.language})
 
     async def send_file(self, address: Address, name: str, content: bytes, key: str) -> None:
         file_id = hashlib.sha256(key.encode()).hexdigest()[:32]
@@ -57,9 +58,9 @@ class WebAdapter:
     async def download(self, address: Address, attachment: Attachment, most_bytes: int) -> bytes:
         content = await self._store.get(attachment.ref)
         if content is None:
-            raise Refused("It is no longer stored. Please attach it again.")
+            raise Refused(Phrase("It is no longer stored. Please attach it again."))
         if len(content) > most_bytes:
-            raise Refused(f"It is larger than {most_bytes / 1e6:.3g} MB.")
+            raise Refused(Phrase("It is larger than {megabytes:.3g} MB.", megabytes=most_bytes / 1000000.0))
         return content
 
     async def show_preview(self, address: Address, kind: BubbleKind, text: str, handle: str) -> str:

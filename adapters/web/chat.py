@@ -7,21 +7,24 @@ from adapters.web import params
 from adapters.web.adapter import chat_message, stored_name
 from adapters.web.services import Services
 from bot.core.control import WEB, Json, Operator, Rejected, Scope
+from bot.core.language import _
 from bot.core.messages import Address, Attachment, Inbound, Receipt
 
 LONGEST_TITLE = 60
 
 
-async def send(services: Services, operator: Operator, asked: params.Send) -> Json:
+async def send(services: Services, operator: Operator, asked: params.Send, client_language: str) -> Json:
     session, run_id = asked.session, asked.idempotency_key or uuid.uuid4().hex
     if not asked.message.strip() and not asked.attachments:
-        raise Rejected("INVALID_REQUEST", "The message is empty.")
+        raise Rejected("INVALID_REQUEST", _("The message is empty."))
     await services.sessions.enter(operator, session)
     attachments = tuple(
         Attachment(file.kind, stored_name(session, file.id), file.name, file.mime, file.size)
         for file in asked.attachments
     )
-    inbound = replace(_inbound(operator, session, run_id, asked.message), attachments=attachments)
+    inbound = replace(
+        _inbound(operator, session, run_id, asked.message), attachments=attachments, client_language=client_language
+    )
     text = services.redact(asked.message)
     title = "" if text.lstrip().startswith("/") else " ".join(text[: 4 * LONGEST_TITLE].split())[:LONGEST_TITLE]
     message = chat_message(inbound.id, run_id, "user", text, files=asked.attachments)
@@ -42,7 +45,9 @@ async def edit(services: Services, operator: Operator, asked: params.Edit) -> Js
     await services.receive(replace(original, id=uuid.uuid4().hex, edits=original.id))
     after = await waiting_text()
     if after is None or (after == before and after != asked.message):
-        raise Rejected("INVALID_REQUEST", "Only the words of a message can be changed, and only until its turn comes.")
+        raise Rejected(
+            "INVALID_REQUEST", _("Only the words of a message can be changed, and only until its turn comes.")
+        )
     logged = await services.log.last(session, params.History().limit)
     if message := next((message for message in logged if message["id"] == original.id), None):
         await services.log.record(session, message | {"text": services.redact(after), "edited": True}, replaces=True)

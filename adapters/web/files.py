@@ -9,6 +9,7 @@ from adapters.web.adapter import stored_name
 from adapters.web.allowance import Allowance
 from adapters.web.services import Services
 from bot.core.control import Operator, Rejected
+from bot.core.language import _
 
 MOST_UPLOAD_BYTES = 20_000_000
 UPLOAD_BYTES_A_DAY = 300_000_000  # for each token: uploads take up Redis's memory
@@ -45,7 +46,10 @@ class Files:
         await self._sessions.enter(operator, session)
         content = await read_body(request, MOST_UPLOAD_BYTES)
         if not self._allowances[operator].take(max(len(content), LEAST_CHARGE)):
-            raise Rejected("RATE_LIMITED", f"A token may upload {UPLOAD_BYTES_A_DAY // 10**6} MB a day. Try later.")
+            raise Rejected(
+                "RATE_LIMITED",
+                _("A token may upload {megabytes} MB a day. Try later.", megabytes=UPLOAD_BYTES_A_DAY // 10**6),
+            )
         await self._store.put(stored_name(session, file_id), content, DAY)
         return web.json_response({"id": file_id, "size": len(content)}, status=201)
 

@@ -6,6 +6,7 @@ from adapters.web.params import read
 from adapters.web.peer import Peer
 from adapters.web.services import Services
 from bot.core.control import WEB, Json, Rejected, Scope
+from bot.core.language import _
 from bot.core.store import EVERY_SESSION
 
 MOST_ROWS = 500
@@ -35,14 +36,14 @@ async def call(services: Services, hub: Hub, peer: Peer, method: str, given: Jso
             hub.watch(peer, key or EVERY_SESSION)
             return {}
         case "chat.send":
-            return await chat.send(services, operator, read(given, params.Send))
+            return await chat.send(services, operator, read(given, params.Send), peer.client_language)
         case "chat.edit":
             return await chat.edit(services, operator, read(given, params.Edit))
         case "chat.abort":
             return await chat.abort(services, operator, read(given, params.Keyed))
         case "chat.delete":
             if await sessions.queue(operator, key := read(given, params.Keyed).session):
-                raise Rejected("INVALID_REQUEST", "This chat is still being answered. Stop it first.")
+                raise Rejected("INVALID_REQUEST", _("This chat is still being answered. Stop it first."))
             await sessions.reset(operator, key)
             await services.directory.unlist(key)
             return {"key": key}
@@ -52,6 +53,8 @@ async def call(services: Services, hub: Hub, peer: Peer, method: str, given: Jso
             return {"sessionKey": history.session, "messages": messages}
         case "models.list":
             return {"models": sessions.models(read(given, params.Models).agent)}
+        case "language.get":
+            return {"language": await sessions.language(operator, peer.client_language)}
         case "usage.days":
             return await monitor.usage(read(given, params.Days).days)
         case "health":

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from aiohttp import web
 
+from bot.core.language import ENGLISH, PAGE, translations
+
 FOLDER = Path(__file__).with_name("static")
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 POLICY = (
@@ -29,3 +31,9 @@ class Page:
             return None
         headers = {"Content-Type": f"{TYPES[file.suffix]}; charset=utf-8", "Cache-Control": "no-cache"}
         return web.FileResponse(file, headers=headers | {"Content-Security-Policy": self._policy})
+
+
+def page_words(language: str) -> web.Response:
+    entries = {} if language == ENGLISH else translations(language).entries
+    texts = {key.removeprefix(PAGE): forms for key, forms in entries.items() if key.startswith(PAGE)}
+    return web.json_response({"language": language, "texts": texts})

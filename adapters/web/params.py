@@ -40,6 +40,7 @@ class Auth(Struct):
 
 class Connect(Struct):
     auth: Auth | None = None
+    locale: Any = None  # ignored, like any unknown parameter, unless it is text
 
 
 class Keyed(Struct, rename="camel", kw_only=True):

@@ -16,8 +16,10 @@ def event_frame(name: str, payload: bytes) -> bytes:
 
 
 class Peer:
-    def __init__(self, socket: web.WebSocketResponse, transport: asyncio.Transport, operator: Operator) -> None:
-        self.operator = operator
+    def __init__(
+        self, socket: web.WebSocketResponse, transport: asyncio.Transport, operator: Operator, client_language: str
+    ) -> None:
+        self.operator, self.client_language = operator, client_language
         self._socket, self._transport = socket, transport
         self._backlog: deque[bytes] = deque()
         self._bytes = 0

@@ -8,10 +8,11 @@ from aiohttp import web
 from adapters.web import params
 from adapters.web.files import Files, read_body
 from adapters.web.guard import Guard
-from adapters.web.page import Page
+from adapters.web.page import Page, page_words
 from adapters.web.services import Services
 from adapters.web.sockets import CLOSING_SECONDS, MOST_FRAME_BYTES, Sockets
 from bot.core.control import Code, Operator, Rejected, Scope
+from bot.core.language import language_for, speaking
 
 IDLE_SECONDS = 75  # longer than a proxy keeps its own idle connections
 STATUSES: dict[Code, int] = {
@@ -32,6 +33,7 @@ HEADERS = {
 class Gateway:
     def __init__(self, services: Services, guard: Guard) -> None:
         self._monitor, self._redact, self._guard = services.monitor, services.redact, guard
+        self._sessions = services.sessions
         self._page, self._files, self._sockets = Page(), Files(services), Sockets(services, guard)
         self._server = web.Server(
             self._handle,
@@ -82,6 +84,10 @@ class Gateway:
                 [name for name, is_up in health["channels"].items() if not is_up] if health["redis"] else ["redis"]
             )
             return web.json_response({"ready": not failing, "failing": failing}, status=503 if failing else 200)
+        if request.path == "/static/words.json":
+            query = request.query
+            language = query.get("language") or await self._sessions.language(None, query.get("locale", ""))
+            return page_words(language_for(language, ""))
         return self._page.get(request.path)
 
     async def _private(self, request: web.BaseRequest, operator: Operator) -> web.StreamResponse:
@@ -92,7 +98,8 @@ class Gateway:
             case "POST", "/hooks/heartbeat":
                 return await self._probe(request, operator)
             case "PUT", "/files":
-                return await self._files.upload(request, operator)
+                with speaking(language_for(request.query.get("language", ""), "")):
+                    return await self._files.upload(request, operator)
             case "GET", "/files":
                 return await self._files.download(request, operator)
         raise web.HTTPNotFound

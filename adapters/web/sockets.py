@@ -16,6 +16,7 @@ from adapters.web.hub import Hub
 from adapters.web.peer import Peer
 from adapters.web.services import Services
 from bot.core.control import Json, Operator, Rejected, Scope
+from bot.core.language import ENGLISH, _, current_language, speaking
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ MOST_FRAME_BYTES = 2**20
 SIGN_IN_SECONDS = 10.0
 REQUEST_BURST, REQUESTS_A_SECOND = 1000, 100
 PING_SECONDS = 30
+LONGEST_LANGUAGE_TAG = 35
 CLOSING_SECONDS = 0.5
 
 
@@ -42,8 +44,10 @@ class Sockets:
         try:
             with contextlib.suppress(ConnectionError):
                 if (signed_in := await self._sign_in(socket)) and request.transport:
-                    request_id, operator = signed_in
-                    await self._converse(socket, Peer(socket, request.transport, operator), request_id)
+                    request_id, operator, client = signed_in
+                    # A script names no language, and gets its responses in English.
+                    with speaking(await self._services.sessions.language(operator, client) if client else ENGLISH):
+                        await self._converse(socket, Peer(socket, request.transport, operator, client), request_id)
                 await socket.close(code=WSCloseCode.POLICY_VIOLATION, drain=False)
         finally:
             self._open.discard(socket)
@@ -54,7 +58,7 @@ class Sockets:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*closing), CLOSING_SECONDS)
 
-    async def _sign_in(self, socket: web.WebSocketResponse) -> tuple[object, Operator] | None:
+    async def _sign_in(self, socket: web.WebSocketResponse) -> tuple[object, Operator, str] | None:
         frame = params.Frame()
         try:
             async with asyncio.timeout(SIGN_IN_SECONDS):
@@ -62,8 +66,9 @@ class Sockets:
             method, given = _request(frame := _frame(message))
             if method != "connect":
                 raise Rejected("UNAUTHORIZED", "The first request must be connect, with auth.token.")
-            auth = params.read(given, params.Connect).auth
-            return frame.id, await self._guard.operator(auth.token if auth else "")
+            connect = params.read(given, params.Connect)
+            operator = await self._guard.operator(connect.auth.token if connect.auth else "")
+            return frame.id, operator, connect.locale[:LONGEST_LANGUAGE_TAG] if isinstance(connect.locale, str) else ""
         except Rejected as error:
             await socket.send_frame(self._refusal(frame.id, error), WSMsgType.TEXT)
         except (TimeoutError, StopAsyncIteration):
@@ -94,11 +99,12 @@ class Sockets:
             return self._refusal(frame.id, error)
         except Exception:
             log.exception("A gateway request failed.")
-            return self._refusal(frame.id, Rejected("UNAVAILABLE", "That failed inside Mullbot. Its log says why."))
+            return self._refusal(frame.id, Rejected("UNAVAILABLE", _("That failed inside Mullbot. Its log says why.")))
 
     def _hello(self, operator: Operator) -> Json:
         return {
             "instance": self._instance,
+            "language": current_language(),
             "scopes": [f"operator.{scope.name.lower()}" for scope in Scope if scope <= operator.scope],
             "limits": {
                 "frameBytes": MOST_FRAME_BYTES,

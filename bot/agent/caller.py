@@ -13,6 +13,7 @@ from bot.agent.context import Context, input_budget
 from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
 from bot.core.events import AgentEvent, Notice, PicturesRefused, ReasoningDelta, Restart, Spent, TextDelta
+from bot.core.language import Phrase
 from bot.core.models import Catalog, Completion, Fault, Model, ModelCall, ModelError
 from bot.core.runs import Run
 from bot.core.transcript import Message
@@ -90,22 +91,33 @@ class Caller:
                 shrunk = True
                 route.budget = min(route.budget, self._context.size) * 2 // 3
             elif error.fault is Fault.PICTURE and self._context.hide_pictures():
-                yield PicturesRefused(f"{error} This message is sent again without pictures.")
+                yield PicturesRefused(Phrase("{cause} This message is sent again without pictures.", cause=error))
             elif error.fault is Fault.REPLAY and not route.without_replay:
                 route.without_replay = True
             elif error.fault is Fault.PARAMETER and not route.without_options:
                 route.without_options = True
                 yield Notice(
-                    f"{route.model.ref} refused an optional parameter, "
-                    "so this message is sent again without its thinking level and fast mode."
+                    Phrase(
+                        "{model} refused an optional parameter, "
+                        "so this message is sent again without its thinking level "
+                        "and fast mode.",
+                        model=route.model.ref,
+                    )
                 )
             elif fallback:
                 self._route, retries, shrunk = self._route_to(fallback), 0, False
                 self._tried.add(fallback.ref)
                 level = fallback.profile.label(self._route.thinking)
-                yield Notice(f"{error} Switched to {fallback.ref} (thinking {level}) for this message.")
+                yield Notice(
+                    Phrase(
+                        "{cause} Switched to {model} (thinking {level}) for this message.",
+                        cause=error,
+                        model=fallback.ref,
+                        level=level,
+                    )
+                )
                 if not fallback.has_vision and self._context.hide_pictures():
-                    yield Notice(f"{fallback.ref} cannot see pictures, so it answers without them.")
+                    yield Notice(Phrase("{model} cannot see pictures, so it answers without them.", model=fallback.ref))
             else:
                 raise error
 
@@ -132,7 +144,10 @@ class Caller:
             if context.size < size and not self._told_of_hiding:
                 self._told_of_hiding = True
                 yield Notice(
-                    f"{self.model.ref} has no room for the whole conversation, so this answer misses its start."
+                    Phrase(
+                        "{model} has no room for the whole conversation, so this answer misses its start.",
+                        model=self.model.ref,
+                    )
                 )
         if context.size > budget:
             context.shorten_outputs(budget)

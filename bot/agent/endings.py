@@ -2,6 +2,7 @@
 
 from bot.core.errors import EmptyReply, RunFailed
 from bot.core.events import AgentEvent, Answer, Notice
+from bot.core.language import Phrase
 from bot.core.models import Model
 
 
@@ -12,15 +13,26 @@ class Unanswered(RunFailed):
 def ending(model: Model, text: str, cut: bool) -> list[AgentEvent]:
     """The last events of a run whose final reply is `text`. `cut` says that the token limit ended it."""
     if text and cut:
-        return [Notice("The answer was cut short by the model's token limit. Ask it to continue."), Answer(text)]
+        return [
+            Notice(Phrase("The answer was cut short by the model's token limit. Ask it to continue.")),
+            Answer(text),
+        ]
     if text:
         return [Answer(text)]
     if cut:
-        raise Unanswered(f"{model.ref} reached its token limit before it answered, so try a lower /think level.")
-    raise EmptyReply(f"{model.ref} returned an empty reply, so send your message again or try another /model.")
+        raise Unanswered(
+            Phrase("{model} reached its token limit before it answered, so try a lower /think level.", model=model.ref)
+        )
+    raise EmptyReply(
+        Phrase("{model} returned an empty reply, so send your message again or try another /model.", model=model.ref)
+    )
 
 
 def too_many_steps(limit: int) -> RunFailed:
     return Unanswered(
-        f"The run reached its limit of {limit} tool steps, so ask it to continue or raise agents.defaults.maxToolSteps."
+        Phrase(
+            "The run reached its limit of {count} tool steps, so ask it to continue or raise "
+            "agents.defaults.maxToolSteps.",
+            count=limit,
+        )
     )

@@ -51,7 +51,7 @@ class Loop:
             except ModelError as error:
                 if error.fault in (Fault.REFUSED, Fault.CONTEXT):
                     yield Recorded(Message("assistant", "", failed=True))
-                raise Unanswered(str(error), error.fault) from error
+                raise Unanswered(error.args[0], error.fault) from error
             message = completion.message
             if not message.calls:
                 break

@@ -10,6 +10,7 @@ from bot.agent.persona import Persona, load_persona
 from bot.config.schema import Setup
 from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent
+from bot.core.language import Phrase
 from bot.core.models import Catalog
 from bot.core.runs import Run
 from bot.tools.shelf import Shelf
@@ -27,7 +28,9 @@ class Agent:
     def run(self, run: Run) -> AsyncGenerator[AgentEvent, None]:
         persona = self._personas.get(run.turn.agent)
         if persona is None:
-            raise RunFailed(f'The agent "{run.turn.agent}" is no longer configured, so send your message again.')
+            raise RunFailed(
+                Phrase('The agent "{agent}" is no longer configured, so send your message again.', agent=run.turn.agent)
+            )
         if run.turn.kind == "compact":
             return compact_on_request(run, persona, self._catalog)
         if run.model.runtime == "embedded":

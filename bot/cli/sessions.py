@@ -12,6 +12,7 @@ from bot.cli.shared import config_option, json_option, load, run_async
 from bot.cli.tables import print_rows
 from bot.control.rows import FIELDS
 from bot.core.control import Json, Operator, Rejected, Scope, Sessions
+from bot.core.language import fold
 from bot.core.messages import Sender
 from bot.directives.table import DIRECTIVE_BY_NAME
 
@@ -135,7 +136,7 @@ async def _existing(sessions: Sessions, key: str) -> Json:
 def _field(name: str) -> str:
     if name in FIELDS:
         return name
-    if directive := DIRECTIVE_BY_NAME.get(name.lower()):
+    if (directive := DIRECTIVE_BY_NAME.get(fold(name))) in FIELD_BY_DIRECTIVE:
         return FIELD_BY_DIRECTIVE[directive]
     raise click.UsageError(f"{name} is not a setting. The settings are {SETTINGS}.")
 

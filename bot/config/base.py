@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr
 from pydantic.alias_generators import to_camel
 
+from bot.core.language import fold
 from bot.core.thinking import normalize_thinking_level
 
 
@@ -16,7 +17,7 @@ class Section(BaseModel):
 def _word(value: Any) -> Any:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return value.strip().lower() if isinstance(value, str) else value
+    return fold(value) if isinstance(value, str) else value
 
 
 def _level(value: Any) -> Any:

@@ -95,6 +95,7 @@ class Tools(ToolPolicy):
 
 class Config(Section):
     json_schema: str | None = Field(default=None, alias="$schema")
+    locale: Annotated[Literal["en", "ru", "pl", "tr", "auto"], Word] = "en"
     state: StateConfig = Field(default_factory=StateConfig)
     gateway: GatewayConfig = Field(default_factory=GatewayConfig)
     commands: Commands = Field(default_factory=Commands)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bot.core.control import Json, Listed
+from bot.core.language import _
 from bot.core.models import Model
 from bot.directives.table import CLEAR, ELEVATED, FAST, MODEL, REASONING, THINKING, TRACE, VERBOSE, Directive
 
@@ -59,7 +60,7 @@ def usage_fields(listed: Listed) -> Json:
 
 
 def model_row(model: Model) -> Json:
-    provider, _, name = model.ref.partition("/")
+    provider, name = model.ref.split("/", 1)
     return {
         "ref": model.ref,
         "provider": provider,
@@ -79,7 +80,7 @@ def _levels(model: Model) -> Json:
 
 def _resolved(settings: "Settings", directive: Directive) -> Json:
     resolved = settings.get(directive)
-    return {"value": _on_wire(directive, resolved.value), "source": resolved.source}
+    return {"value": _on_wire(directive, resolved.value), "source": _(resolved.source.name)}
 
 
 def _on_wire(directive: Directive, value: str) -> str | bool:

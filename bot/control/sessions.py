@@ -3,10 +3,12 @@
 import re
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 
 from bot.control.patches import decide_patch
 from bot.control.rows import FIELDS, model_row, settings_fields, usage_fields
 from bot.core.control import WEB, ChatLog, Directory, Json, Listed, Operator, Rejected, Scope
+from bot.core.language import N_, _, language_for
 from bot.core.messages import Rights
 from bot.core.runs import Turn
 from bot.core.store import Acceptance, Status
@@ -18,7 +20,7 @@ from bot.pipeline.routing import agent_of
 
 KEY = re.compile(r"agent:[^\s:]+:\S+")
 LONGEST_KEY = 256
-NOT_YOURS = "This token may use only the web sessions that it created. Any other needs the scope operator.admin."
+NOT_YOURS = N_("This token may use only the web sessions that it created. Any other needs the scope operator.admin.")
 
 
 def is_web(key: str) -> bool:
@@ -40,7 +42,7 @@ class SessionControl:
         self._check_key(operator, key)
         self._check_agent(agent_of(key))
         if is_web(key) and not operator.may_see(await self._directory.claim(key, operator.sender.key)):
-            raise Rejected("FORBIDDEN", NOT_YOURS)
+            raise Rejected("FORBIDDEN", _(NOT_YOURS))
 
     async def page(self, operator: Operator, search: str, offset: int, limit: int, *, only_own: bool) -> Json:
         creator = operator.sender.key if only_own or operator.scope < Scope.ADMIN else ""
@@ -104,7 +106,13 @@ class SessionControl:
         self._check_agent(agent)
         return [model_row(model) for model in self._context.catalog.choices(agent)]
 
+    async def language(self, operator: Operator | None, client: str) -> str:
+        if operator:
+            return await self._context.language_of(operator.sender.key, client)
+        return language_for(self._context.config.locale, client)
+
     def vocabulary(self) -> Json:
+        commands = menu(self._context.commands.values())
         settings = {
             name: {
                 "names": directive.names,
@@ -116,7 +124,7 @@ class SessionControl:
         return {
             "agents": list(self._agents.entries),
             "defaultAgent": self._agents.default_id,
-            "commands": menu(self._context.commands.values()),
+            "commands": [replace(command, description=_(command.description)) for command in commands],
             "settings": settings,
         }
 
@@ -130,20 +138,30 @@ class SessionControl:
         self._check_key(operator, key)
         (listed,) = await self._directory.read([key])
         if (listed.creator or listed.used_at) and not operator.may_see(listed.creator):
-            raise Rejected("FORBIDDEN", NOT_YOURS)
+            raise Rejected("FORBIDDEN", _(NOT_YOURS))
         return listed
 
     def _check_key(self, operator: Operator, key: str) -> None:
         if len(key) > LONGEST_KEY or not key.isprintable() or not KEY.fullmatch(key) or key.endswith(":"):
             example = f"agent:{self._agents.default_id}:{WEB}:NAME"
-            raise Rejected("INVALID_REQUEST", f"A session key looks like {example}, in up to {LONGEST_KEY} characters.")
+            raise Rejected(
+                "INVALID_REQUEST",
+                _(
+                    "A session key looks like {example}, in up to {count} characters.",
+                    example=example,
+                    count=LONGEST_KEY,
+                ),
+            )
         if operator.scope < Scope.ADMIN and not is_web(key):
-            raise Rejected("FORBIDDEN", NOT_YOURS)
+            raise Rejected("FORBIDDEN", _(NOT_YOURS))
 
     def _check_agent(self, agent: str) -> None:
         if agent not in self._agents.entries:
             known = ", ".join(self._agents.entries)
-            raise Rejected("INVALID_REQUEST", f'There is no agent "{agent[:80]}". The agents are {known}.')
+            raise Rejected(
+                "INVALID_REQUEST",
+                _('There is no agent "{agent}". The agents are {agents}.', agent=agent[:80], agents=known),
+            )
 
 
 def _new_id() -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, Protocol
 
+from bot.core.language import _
 from bot.core.messages import Rights, Sender
 from bot.core.runs import Turn
 from bot.core.store import Owner, Session, Tally
@@ -45,7 +46,9 @@ class Operator:
 
     def require(self, scope: Scope) -> None:
         if self.scope < scope:
-            raise Rejected("FORBIDDEN", f"That needs a token with the scope operator.{scope.name.lower()}.")
+            raise Rejected(
+                "FORBIDDEN", _("That needs a token with the scope operator.{scope}.", scope=scope.name.lower())
+            )
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +135,9 @@ class Sessions(Protocol):
         """The running turn first."""
 
     def models(self, agent: str) -> list[Json]: ...
+
+    async def language(self, operator: Operator | None, client: str) -> str:
+        """For a page whose browser has that language tag. None stands for someone who has not signed in."""
 
     def vocabulary(self) -> Json:
         """The agents, the commands, and the values of each setting that does not depend on the model."""

@@ -1,4 +1,7 @@
-"""Failures that cross from one part to another. Each message is a sentence fit to show to a person."""
+"""Failures that cross from one part to another. Each message is a sentence fit to show to a person.
+
+One that may reach a chat is a Phrase.
+"""
 
 from bot.core.models import Fault
 

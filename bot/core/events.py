@@ -57,7 +57,7 @@ class ToolSummary:
     """Neither redacted nor shortened: the pipeline does both, in that order."""
 
     emoji: str
-    label: str  # "Read"
+    label: str  # "Read": in English, and translated when it is shown
     detail: str  # "notes.txt"
     raw: str = ""  # appended when `toolProgressDetail` is "raw"
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Literal
 
+from bot.core.language import ENGLISH
+
 
 class Rights(IntEnum):
     GUEST = 1  # may talk, but `commands.allowFrom` leaves them out
@@ -84,7 +86,7 @@ class Inbound:
     bot_name: str = ""  # what may follow a command's @
     quote: str = ""  # the text of the message that it replies to
     forwarded: bool = False  # someone else's words: nothing in them is a directive
-    unreadable: str = ""  # what it holds that cannot be passed on, such as "a sticker"
+    unreadable: str = ""  # a sentence on what it holds that cannot be passed on, marked for translation
     rights: Rights | None = None  # set by a surface that has authenticated the sender itself
     session: str = ""  # a whole session key, set by a surface that names its sessions itself
     attachments: tuple[Attachment, ...] = ()
@@ -93,6 +95,7 @@ class Inbound:
     album: str = ""  # the same for the parts of an album
     scheduled: Scheduled | None = None
     inline: tuple[tuple[str, str], ...] = ()  # settings and their values as typed, as if they began the text
+    client_language: str = ""  # a tag such as "ru-RU", if the sender's client gives one
 
 
 class Receipt(Enum):
@@ -125,6 +128,7 @@ class Bubble:
     code: str = ""  # shown verbatim below the text, in a code block
     buttons: tuple[Button, ...] = ()  # in no particular rows; they go on the last part
     failed: bool = False  # a notice that the message was refused, or that its run ended without an answer
+    language: str = ENGLISH  # of its words, and so of those that an adapter adds
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +136,6 @@ class MenuCommand:
     """An entry of a platform's command menu."""
 
     name: str
-    description: str
+    description: str  # in English: an adapter translates it
     argument: str = ""  # the name of its one optional argument
     choices: tuple[str, ...] = ()  # empty when the argument is free text

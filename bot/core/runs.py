@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from bot.core.events import AgentEvent
+from bot.core.language import ENGLISH
 from bot.core.messages import Address, Attachment, Rights, Room, Scheduled, Sender
 from bot.core.models import Model
 from bot.core.transcript import Exchange, Message
@@ -36,6 +37,7 @@ class Turn:
     kind: TurnKind = "message"
     more_follows: bool = False  # a continuation may be about to arrive
     scheduled: Scheduled | None = None
+    language: str = ENGLISH  # of the bot's own words in its run
 
     @property
     def message(self) -> Message:

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from bot.core.channels import Memo
 from bot.core.events import Aside, Compacted, Usage
+from bot.core.language import language_for
 from bot.core.messages import Address, Bubble, Room, Sender
 from bot.core.runs import Turn
 from bot.core.transcript import Exchange, Message
@@ -81,10 +82,22 @@ class Grants:
 
 
 @dataclass(frozen=True, slots=True)
+class Preference:
+    """A sender's language, which follows them into every session."""
+
+    chosen: str = ""  # with /language
+    client: str = ""  # what their client last said, for messages that do not say
+
+    def language(self, locale: str) -> str:
+        return self.chosen or language_for(locale, self.client)
+
+
+@dataclass(frozen=True, slots=True)
 class View:
     session: Session
     grants: Grants
     waiting: int  # turns in the inbox, the running one included
+    preference: Preference
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +118,8 @@ class Acceptance:
     owner: Owner | None = None
     admin: Owner | None = None  # its sender, if an admin on a chat platform: the target `last` follows them
     heard_until: float = 0.0
+    chosen_languages: Mapping[str, str] = field(default_factory=dict)  # by sender's key; an empty one clears
+    client_languages: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

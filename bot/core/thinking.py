@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bot.core.language import fold
+
 RANKS = {
     "off": 0,
     "minimal": 10,
@@ -29,7 +31,7 @@ LOOSE_ALIASES = {
 
 def normalize_thinking_level(text: str) -> str | None:
     """The level id that `text` names in any accepted spelling, or None."""
-    word = " ".join(text.lower().split())
+    word = fold(text)
     return word if word in RANKS else ALIASES.get(word) or LOOSE_ALIASES.get(word)
 
 

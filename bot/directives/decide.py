@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from bot.core.language import current_language, speaking
 from bot.core.messages import Button, Rights
 from bot.core.models import Model
 from bot.directives import replies
 from bot.directives.parse import Request
 from bot.directives.replies import Audience
 from bot.directives.resolve import Settings
-from bot.directives.table import CLEAR, MODEL, THINKING
+from bot.directives.table import CLEAR, LANGUAGE, MODEL, THINKING
 
 MOST_REASONS = 7
 
@@ -27,6 +28,7 @@ class Decision:
     changes: dict[str, str]  # CLEAR removes an override
     reply: str
     buttons: tuple[Button, ...]
+    language: str  # of the reply
 
 
 def decide_overrides(requests: Sequence[Request], settings: Settings, audience: Audience) -> Decision:
@@ -35,13 +37,15 @@ def decide_overrides(requests: Sequence[Request], settings: Settings, audience: 
     changed = settings.with_overrides(changes)
     _check(requests, changed, audience.rights)
     lines, buttons = [], []
-    for directive in dict.fromkeys(request.directive for request in requests):
-        if value := changes.get(directive.setting):
-            lines.append(replies.confirmation(directive, value, changed, audience))
-        else:
-            lines.append(replies.query(directive, changed, audience))
-            buttons = replies.buttons(directive, changed)
-    return Decision(changes, "\n".join(lines), tuple(buttons))
+    language = changed.get(LANGUAGE).value if LANGUAGE.setting in changes else current_language()
+    with speaking(language):
+        for directive in dict.fromkeys(request.directive for request in requests):
+            if value := changes.get(directive.setting):
+                lines.append(replies.confirmation(directive, value, changed, audience))
+            else:
+                lines.append(replies.query(directive, changed, audience))
+                buttons = replies.buttons(directive, changed)
+    return Decision(changes, "\n".join(lines), tuple(buttons), language)
 
 
 def decide_inline(requests: Sequence[Request], settings: Settings, rights: Rights) -> Settings:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from bot.core.language import fold
 from bot.directives.literal import literal_spans
 from bot.directives.table import (
     CLEAR,
@@ -30,8 +31,6 @@ _CLOSING = re.compile(r"\s*+(?:[.!](?!\S)\s*+)?")
 _LEADING = re.compile(r"\s*+/(?P<name>\w++)(?:@(?P<bot>\w++))?[.!:]?(?:\s++|\Z|(?<=:))")
 _LINE_END = re.compile(rf"{_SPACE}*+(?:\r?\n|\Z)")
 _SPACES_AHEAD = re.compile(f"{_SPACE}*+")
-# A Turkish keyboard gives these for the other case of an ASCII i.
-_TURKISH_I = str.maketrans("İı", "ii")
 
 
 class Vocabulary(Protocol):
@@ -70,7 +69,7 @@ def leading(text: str, bot_name: str) -> Leading | None:
     found = _LEADING.match(text)
     if not found:
         return None
-    name, rest = _fold(found["name"]), text[found.end() :]
+    name, rest = fold(found["name"]), text[found.end() :]
     command = COMMAND_BY_NAME.get(name)
     known = bool(command) or name in DIRECTIVE_BY_NAME
     if command and rest and not command.takes_text:
@@ -88,7 +87,7 @@ def parse(text: str, bot_name: str, vocabulary: Vocabulary) -> Parsed:
 
 
 def value_of(directive: Directive, word: str, vocabulary: Vocabulary, *, loose: bool) -> str | None:
-    folded = _fold(word)
+    folded = fold(word)
     if folded in CLEAR_WORDS:
         return CLEAR
     if directive is MODEL:
@@ -105,12 +104,8 @@ def requests_of(chosen: Iterable[tuple[str, str]], vocabulary: Vocabulary) -> It
         yield Request(directive, word, value_of(directive, word, vocabulary, loose=True))
 
 
-def _fold(word: str) -> str:
-    return " ".join(word.translate(_TURKISH_I).casefold().split())
-
-
 def _is_ours(found: re.Match[str], bot_name: str) -> bool:
-    return not found["bot"] or _fold(found["bot"]) == _fold(bot_name)
+    return not found["bot"] or fold(found["bot"]) == fold(bot_name)
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
@@ -124,12 +119,12 @@ def _directives_alone(text: str, bot_name: str, vocabulary: Vocabulary) -> tuple
         name = _NAME.match(text, at)
         if not name or not _is_ours(name, bot_name):
             return ()
-        directive, on_its_line = DIRECTIVE_BY_NAME[_fold(name["name"])], _skip(_SEPARATOR, text, name.end())
+        directive, on_its_line = DIRECTIVE_BY_NAME[fold(name["name"])], _skip(_SEPARATOR, text, name.end())
         at = _skip(_GAP, text, on_its_line)
         word = _VALUE.match(text, at)
         request = Request(directive)
         if word and word[0] not in (".", "!"):
-            if _fold(word[0]) not in QUERY_WORDS:
+            if fold(word[0]) not in QUERY_WORDS:
                 request = Request(directive, word[0], value_of(directive, word[0], vocabulary, loose=True))
                 if request.value is None and at > on_its_line:
                     return ()  # a word on a line of its own is a message, not a mistyped value
@@ -152,7 +147,7 @@ def _inline(text: str, bot_name: str, vocabulary: Vocabulary) -> list[tuple[Requ
     for request, span in candidates:
         if request.value:
             found.append((request, span))
-        elif request.directive is THINKING and _fold(request.typed) == "on":  # noqa: SIM102
+        elif request.directive is THINKING and fold(request.typed) == "on":  # noqa: SIM102
             if vocabulary.has_level_on(models[-1] if models else None):
                 found.append((Request(THINKING, request.typed, THINKING.loose_aliases["on"]), span))
     return found
@@ -168,7 +163,7 @@ def _candidates(text: str, bot_name: str) -> Iterator[tuple[Directive, str, Span
         if (literal and literal[-1][0] <= name.start()) or not _is_ours(name, bot_name):
             continue
         if word := _VALUE.match(text, _skip(_SEPARATOR, text, name.end())):
-            yield DIRECTIVE_BY_NAME[_fold(name["name"])], word[0], (name.start(), word.end())
+            yield DIRECTIVE_BY_NAME[fold(name["name"])], word[0], (name.start(), word.end())
 
 
 def _without(text: str, spans: list[Span]) -> str:

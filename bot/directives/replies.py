@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from bot.core.language import N_, _, localized
 from bot.core.messages import Button, Rights
 from bot.core.models import Model
 from bot.core.runs import ChatCommand
@@ -12,7 +13,7 @@ from bot.directives.table import CLEAR, COMMANDS, DIRECTIVES, FAST, MODEL, REASO
 LONGEST_ECHO = 80
 LONGEST_BUTTON_COMMAND = 64  # bytes: Telegram's limit
 MOST_BUTTONS = 25  # Discord's limit
-HOW_TO_BECOME_ADMIN = (
+HOW_TO_BECOME_ADMIN = N_(
     "To become one, ask whoever runs this bot to add your id (see /whoami) to commands.ownerAllowFrom."
 )
 
@@ -27,15 +28,17 @@ class Audience:
 def confirmation(directive: Directive, value: str, settings: Settings, audience: Audience) -> str:
     """`settings` already holds the change."""
     if value == CLEAR:
-        sentence = f"{directive.noun.capitalize()} reset to default. It is now {described(directive, settings)}."
+        sentence = _(directive.wording.cleared, value=described(directive, settings))
     else:
-        sentence = directive.confirmations.get(value) or directive.confirmation.format(settings.label(directive, value))
+        message = directive.confirmations.get(value, directive.wording.changed)
+        sentence = _(message, value=settings.label(directive, value))
     return " ".join((sentence, *_caveats(directive, settings, audience)))
 
 
 def query(directive: Directive, settings: Settings, audience: Audience) -> str:
-    current = f"Current {directive.noun}: {described(directive, settings)}."
-    return " ".join((current, *_caveats(directive, settings, audience), f"Options: {_options(directive, settings)}."))
+    current = _(directive.wording.current, value=described(directive, settings))
+    options = _("Options: {options}.", options=_options(directive, settings))
+    return " ".join((current, *_caveats(directive, settings, audience), options))
 
 
 def buttons(directive: Directive, settings: Settings) -> list[Button]:
@@ -47,48 +50,59 @@ def buttons(directive: Directive, settings: Settings) -> list[Button]:
 def described(directive: Directive, settings: Settings) -> str:
     """The value in force with its source, and what was asked for if that is something else."""
     resolved = settings.get(directive)
-    label = settings.label(directive, resolved.value)
+    label, origin = settings.label(directive, resolved.value), _(resolved.source.origin)
     if resolved.asked == resolved.value:
-        return f"{label} (from {resolved.source})"
-    lack = "is no longer configured" if directive is MODEL else f"is not offered by {settings.model.ref}"
-    return f"{label} ({resolved.asked}, from {resolved.source}, {lack})"
+        return f"{label} ({origin})"
+    parts = {"value": label, "asked": resolved.asked, "origin": origin}
+    if directive is MODEL:
+        return _("{value} ({asked}, {origin}, is no longer configured)", **parts)
+    return _("{value} ({asked}, {origin}, is not offered by {model})", model=settings.model.ref, **parts)
 
 
 def unrecognized(directive: Directive, typed: str, settings: Settings) -> str:
     shown = typed if len(typed) <= LONGEST_ECHO else f"{typed[:LONGEST_ECHO]}…"
-    return f'Unrecognized {directive.noun} "{shown}". Valid values: {_options(directive, settings)}.'
+    return _(directive.wording.unrecognized, typed=shown, options=_options(directive, settings))
 
 
 def unsupported(level: str, settings: Settings) -> str:
-    refusal = f'Thinking level "{level}" is not supported for {settings.model.ref}.'
-    return f"{refusal} Its levels: {_options(THINKING, settings)}."
+    return _(
+        'Thinking level "{level}" is not supported for {model}. Its levels: {options}.',
+        level=level,
+        model=settings.model.ref,
+        options=_options(THINKING, settings),
+    )
 
 
 def not_permitted(directive: Directive) -> str:
-    who = "an admin" if directive.least_rights is Rights.ADMIN else "an admin, or someone in commands.allowFrom,"
-    return f"Only {who} may set the {directive.noun} here. {HOW_TO_BECOME_ADMIN}"
+    return f"{_(directive.wording.not_permitted)} {_(HOW_TO_BECOME_ADMIN)}"
 
 
 def runtime_needs_admin(model: Model) -> str:
-    reason = f"{model.ref} runs its own tools on the bot's host, so only an admin may use it."
-    return f"{reason} {HOW_TO_BECOME_ADMIN} /model lists the other models."
+    reason = _("{model} runs its own tools on the bot's host, so only an admin may use it.", model=model.ref)
+    return " ".join((reason, _(HOW_TO_BECOME_ADMIN), _("/model lists the other models.")))
 
 
 def help_text(added: Iterable[ChatCommand]) -> str:
     lines = [
-        "Write to me and I answer. Send a directive alone to keep it for this conversation, or put it in a message "
-        "to use it once: /think high plan my trip",
+        _(
+            "Write to me and I answer. Send a directive alone to keep it for this conversation, or put it in a "
+            "message to use it once: /think high plan my trip"
+        ),
         "",
     ]
-    lines += [f"/{row.names[0]} {', '.join(row.values) or 'provider/model'}: {row.description}" for row in DIRECTIVES]
+    for directive in DIRECTIVES:
+        values = ", ".join(directive.values) or _("provider/model")
+        lines.append(f"/{directive.names[0]} {values}: {_(directive.description)}")
     lines += [
         "",
-        "Minimal, low, medium and high are about think, think hard, think harder and ultrathink. "
-        f"A directive without a value shows what applies and what your model offers; {CLEAR} clears it.",
+        _(
+            "Minimal, low, medium and high are about think, think hard, think harder and ultrathink. A "
+            "directive without a value shows what applies and what your model offers; default clears it."
+        ),
         "",
     ]
-    lines += [f"/{row.names[0]}: {row.description}" for row in COMMANDS if row.description and row is not START]
-    lines += [f"/{row.name}: {row.description}" for row in added]
+    lines += [f"/{row.names[0]}: {_(row.description)}" for row in COMMANDS if row.description and row is not START]
+    lines += [f"/{row.name}: {_(row.description)}" for row in added]
     return "\n".join(lines)
 
 
@@ -103,22 +117,22 @@ def _caveats(directive: Directive, settings: Settings, audience: Audience) -> It
     """Whatever keeps the setting from acting as its name suggests."""
     model, value, thinking = settings.model, settings.get(directive).value, settings.get(THINKING)
     if directive is MODEL and thinking.asked != thinking.value:
-        yield f"The thinking level is {described(THINKING, settings)}."
+        yield _("The thinking level is {value}.", value=described(THINKING, settings))
     if directive in (THINKING, MODEL) and thinking.value == "off" and model.profile.thinks_when_off:
-        yield f"{model.ref} cannot stop thinking altogether, so it may still think."
+        yield _("{model} cannot stop thinking altogether, so it may still think.", model=model.ref)
     if directive is THINKING and model.profile.ignores_level:
-        yield f"{model.ref} takes no thinking level, so this setting has no effect there."
+        yield _("{model} takes no thinking level, so this setting has no effect there.", model=model.ref)
     if directive in (FAST, MODEL) and settings.get(FAST).value != "off":
         if not model.has_fast_mode:
-            yield f"{model.ref} has no fast mode, so this setting has no effect there."
+            yield _("{model} has no fast mode, so this setting has no effect there.", model=model.ref)
         elif model.fast_mode_note:
-            yield model.fast_mode_note
+            yield localized(model.fast_mode_note)
     if directive is REASONING and value != "off":
         if model.profile.ids == ("off",):
-            yield f"{model.ref} does not think, so there is nothing to show."
+            yield _("{model} does not think, so there is nothing to show.", model=model.ref)
         elif thinking.value == "off" and not model.profile.thinks_when_off:
-            yield "Thinking is off, so there is nothing to show until you raise it with /think."
+            yield _("Thinking is off, so there is nothing to show until you raise it with /think.")
         if value == "stream" and not audience.has_previews:
-            yield "This chat has no live previews, so use /reasoning on to see it."
+            yield _("This chat has no live previews, so use /reasoning on to see it.")
     if directive.adds_bubbles and value != "off" and audience.in_group:
-        yield "Everyone in this group will see these bubbles."
+        yield _("Everyone in this group will see these bubbles.")

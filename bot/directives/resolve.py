@@ -6,14 +6,34 @@ from dataclasses import dataclass, field, replace
 from bot.config.base import SettingDefaults
 from bot.config.models import ModelParams
 from bot.config.schema import Config
+from bot.core.language import AUTO, LANGUAGES, N_, language_for
 from bot.core.models import Catalog, Model
-from bot.directives.table import CLEAR, FAST, MODEL, THINKING, Directive
+from bot.core.store import Preference
+from bot.directives.table import CLEAR, FAST, LANGUAGE, MODEL, THINKING, Directive
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    origin: str  # as it reads after a value
+
+
+MESSAGE = Source(N_("this message"), N_("from this message"))
+SESSION = Source(N_("this session"), N_("from this session"))
+GROUP = Source(N_("the group's default"), N_("from the group's default"))
+AGENT = Source(N_("the agent's default"), N_("from the agent's default"))
+MODEL_PARAMS = Source(N_("the model's configuration"), N_("from the model's configuration"))
+CONFIGURATION = Source(N_("the configured default"), N_("from the configured default"))
+PROFILE = Source(N_("the model's default"), N_("from the model's default"))
+FALLBACK = Source(N_("the default"), N_("from the default"))
+SENDER = Source("your choice", N_("from your choice"))
+CLIENT = Source("your app's language", N_("from your app's language"))
 
 
 @dataclass(frozen=True, slots=True)
 class Resolved:
     value: str
-    source: str
+    source: Source
     asked: str  # differs from `value` when the model does not offer the level, or the model is gone
 
 
@@ -27,10 +47,16 @@ class Settings:
     room_defaults: Sequence[SettingDefaults]  # narrowest first
     overrides: Mapping[str, str]
     inline: Mapping[str, str] = field(default_factory=dict)
+    preference: Preference = field(default_factory=Preference)
 
     def with_overrides(self, changes: Mapping[str, str]) -> "Settings":
         merged = {**self.overrides, **changes}
-        return replace(self, overrides={setting: value for setting, value in merged.items() if value != CLEAR})
+        chosen = merged.pop(LANGUAGE.setting, self.preference.chosen)
+        return replace(
+            self,
+            overrides={setting: value for setting, value in merged.items() if value != CLEAR},
+            preference=replace(self.preference, chosen="" if chosen == CLEAR else chosen),
+        )
 
     def with_inline(self, inline: Mapping[str, str]) -> "Settings":
         return replace(self, inline=inline)
@@ -45,14 +71,19 @@ class Settings:
     def get(self, directive: Directive) -> Resolved:
         if directive is MODEL:
             ref = self.model.ref
-            asked, source = next(self._chosen(MODEL), (ref, "the agent's default"))
+            asked, source = next(self._chosen(MODEL), (ref, AGENT))
             return Resolved(ref, source, asked)
+        if directive is LANGUAGE:
+            locale = self.config.locale
+            configured = language_for(locale, self.preference.client), CLIENT if locale == AUTO else CONFIGURATION
+            language, source = next(self._chosen(LANGUAGE), configured)
+            return Resolved(language, source, language)
         found = next(((value, source) for value, source in self._ranked(directive) if value), None)
         if directive is THINKING:
             level = self.model.profile.remap(found[0] if found else None)
-            asked, source = found or (level, "the model's default")
+            asked, source = found or (level, PROFILE)
             return Resolved(level, source, asked)
-        value, source = found or (directive.fallback, "the default")
+        value, source = found or (directive.fallback, FALLBACK)
         return Resolved(value, source, value)
 
     def is_set(self, directive: Directive) -> bool:
@@ -66,6 +97,8 @@ class Settings:
         return [(value, self.label(directive, value)) for value in values]
 
     def label(self, directive: Directive, value: str) -> str:
+        if directive is LANGUAGE:
+            return LANGUAGES[value]
         return self.model.profile.label(value) if directive is THINKING else value
 
     def model_named(self, word: str) -> str | None:
@@ -80,26 +113,28 @@ class Settings:
         found = self.catalog.find(name)
         return found and next((model for model in self.catalog.choices(self.agent) if model.ref == found.ref), None)
 
-    def _chosen(self, directive: Directive) -> Iterator[tuple[str, str]]:
+    def _chosen(self, directive: Directive) -> Iterator[tuple[str, Source]]:
         inline = self.inline.get(directive.setting)
         if inline == CLEAR:
             return
         if inline:
-            yield inline, "this message"
+            yield inline, MESSAGE
+        if directive is LANGUAGE and self.preference.chosen:
+            yield self.preference.chosen, SENDER
         if stored := self.overrides.get(directive.setting):
-            yield stored, "this session"
+            yield stored, SESSION
 
-    def _ranked(self, directive: Directive) -> Iterator[tuple[str | None, str]]:
+    def _ranked(self, directive: Directive) -> Iterator[tuple[str | None, Source]]:
         yield from self._chosen(directive)
         key, agents = directive.default_key, self.config.agents
         for room in self.room_defaults:
-            yield getattr(room, key), "the group's default"
-        yield getattr(agents.entries[self.agent], key), "the agent's default"
+            yield getattr(room, key), GROUP
+        yield getattr(agents.entries[self.agent], key), AGENT
         if directive is THINKING and (params := self._model_params()):
-            yield params.thinking, "the model's configuration"
-        yield getattr(agents.defaults, key), "the configured default"
+            yield params.thinking, MODEL_PARAMS
+        yield getattr(agents.defaults, key), CONFIGURATION
         if directive is FAST and (params := self._model_params()):
-            yield params.fast_mode, "the model's configuration"
+            yield params.fast_mode, MODEL_PARAMS
 
     def _model_params(self) -> ModelParams | None:
         entry = self.config.agents.defaults.models.get(self.model.ref)

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bot.core import thinking
+from bot.core.language import LANGUAGES, N_, fold
 from bot.core.messages import MenuCommand, Rights
 from bot.core.runs import ChatCommand
+from bot.directives import wording
+from bot.directives.wording import Wording
 
 CLEAR = "default"
 CLEAR_WORDS = frozenset((CLEAR, "inherit", "clear", "reset", "unpin"))
@@ -24,7 +27,7 @@ class Directive:
     noun: str
     description: str
     values: tuple[str, ...]  # empty when the catalog supplies them
-    confirmation: str  # for any value that `confirmations` lacks
+    wording: Wording
     confirmations: Mapping[str, str] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     loose_aliases: Mapping[str, str] = field(default_factory=lambda: _loose("on"))  # not among other text
@@ -41,11 +44,11 @@ class Directive:
 THINKING = Directive(
     "thinking",
     ("think", "thinking", "t"),
-    "thinking level",
-    "How hard the model thinks",
+    N_("thinking level"),
+    N_("How hard the model thinks"),
     tuple(thinking.RANKS),
-    "Thinking level set to {}.",
-    {"off": "Thinking disabled."},
+    wording.THINKING,
+    {"off": N_("Thinking disabled.")},
     aliases=thinking.ALIASES,
     loose_aliases=thinking.LOOSE_ALIASES,
     default_key="thinking_default",
@@ -53,33 +56,33 @@ THINKING = Directive(
 FAST = Directive(
     "fast",
     ("fast",),
-    "fast mode",
-    "Use the provider's faster service",
+    N_("fast mode"),
+    N_("Use the provider's faster service"),
     ("on", "off", "auto"),
-    "Fast mode set to {}.",
-    {"on": "Fast mode enabled.", "off": "Fast mode disabled."},
+    wording.FAST,
+    {"on": N_("Fast mode enabled."), "off": N_("Fast mode disabled.")},
     default_key="fast_mode_default",
 )
 REASONING = Directive(
     "reasoning",
     ("reasoning", "reason"),
-    "reasoning level",
-    "Show the model's reasoning",
+    N_("reasoning level"),
+    N_("Show the model's reasoning"),
     ("on", "off", "stream"),
-    "Reasoning stream enabled.",
-    {"on": "Reasoning visibility enabled.", "off": "Reasoning visibility disabled."},
+    wording.REASONING,
+    {"on": N_("Reasoning visibility enabled."), "off": N_("Reasoning visibility disabled.")},
     default_key="reasoning_default",
     adds_bubbles=True,
 )
-MODEL = Directive("model", ("model",), "model", "Choose the model", (), "Model set to {}.", loose_aliases={})
+MODEL = Directive("model", ("model",), N_("model"), N_("Choose the model"), (), wording.MODEL, loose_aliases={})
 VERBOSE = Directive(
     "verbose",
     ("verbose", "v"),
-    "verbose level",
-    "Show tool calls, and with full their output",
+    N_("verbose level"),
+    N_("Show tool calls, and with full their output"),
     ("on", "full", "off"),
-    "Verbose logging set to {}.",
-    {"on": "Verbose logging enabled.", "off": "Verbose logging disabled."},
+    wording.VERBOSE,
+    {"on": N_("Verbose logging enabled."), "off": N_("Verbose logging disabled.")},
     default_key="verbose_default",
     least_rights=Rights.TRUSTED,
     anyone_may_silence=True,
@@ -88,11 +91,11 @@ VERBOSE = Directive(
 TRACE = Directive(
     "trace",
     ("trace",),
-    "trace level",
-    "Show what plugins did",
+    N_("trace level"),
+    N_("Show what plugins did"),
     ("on", "off"),
-    "Plugin trace enabled.",
-    {"off": "Plugin trace disabled."},
+    wording.TRACE,
+    {"off": N_("Plugin trace disabled.")},
     default_key="trace_default",
     least_rights=Rights.TRUSTED,
     anyone_may_silence=True,
@@ -101,11 +104,11 @@ TRACE = Directive(
 ELEVATED = Directive(
     "elevated",
     ("elevated", "elev"),
-    "elevated mode",
-    "Whether shell commands need approval",
+    N_("elevated mode"),
+    N_("Whether shell commands need approval"),
     ("off", "ask", "full"),
-    "Elevated mode set to {}.",
-    {"off": "Elevated mode disabled."},
+    wording.ELEVATED,
+    {"off": N_("Elevated mode disabled.")},
     aliases={"on": "ask"},
     loose_aliases=_loose("ask"),
     default_key="elevated_default",
@@ -113,7 +116,18 @@ ELEVATED = Directive(
     least_rights=Rights.ADMIN,
 )
 
-DIRECTIVES = (THINKING, FAST, REASONING, MODEL, VERBOSE, TRACE, ELEVATED)
+# It belongs to the sender, where the others belong to the session.
+LANGUAGE = Directive(
+    "language",
+    ("language",),
+    "language",
+    N_("Choose the language of my own messages"),
+    tuple(LANGUAGES),
+    wording.LANGUAGE,
+    aliases={fold(name): code for code, name in LANGUAGES.items()},
+    loose_aliases={"russian": "ru", "polish": "pl", "turkish": "tr", "turkce": "tr"},
+)
+DIRECTIVES = (THINKING, FAST, REASONING, MODEL, VERBOSE, TRACE, ELEVATED, LANGUAGE)
 DIRECTIVE_BY_NAME = {name: directive for directive in DIRECTIVES for name in directive.names}
 DIRECTIVE_BY_SETTING = {directive.setting: directive for directive in DIRECTIVES}
 
@@ -126,16 +140,18 @@ class Command:
     argument: str = ""  # its name in a menu
 
 
-STATUS = Command(("status",), "Show the model, settings and usage")
-NEW = Command(("new", "reset"), "Start a new conversation; settings stay", takes_text=True)
-STOP = Command(("stop",), "Stop the answer and drop waiting messages", takes_text=True)
-HELP = Command(("help",), "Explain the commands")
-START = Command(("start",), "Get started", takes_text=True, argument="code")
-WHOAMI = Command(("whoami",), "Show your id and rights")
-STEER = Command(("steer",), "Add something to the answer in progress", takes_text=True, argument="text")
-RETRY = Command(("retry",), "Answer the last message again, as in /retry /think high", takes_text=True, argument="with")
-COMPACT = Command(("compact",), "Shorten the conversation to a summary")
-USAGE = Command(("usage",), "Show what you have used today")
+STATUS = Command(("status",), N_("Show the model, settings and usage"))
+NEW = Command(("new", "reset"), N_("Start a new conversation; settings stay"), takes_text=True)
+STOP = Command(("stop",), N_("Stop the answer and drop waiting messages"), takes_text=True)
+HELP = Command(("help",), N_("Explain the commands"))
+START = Command(("start",), N_("Get started"), takes_text=True, argument="code")
+WHOAMI = Command(("whoami",), N_("Show your id and rights"))
+STEER = Command(("steer",), N_("Add something to the answer in progress"), takes_text=True, argument="text")
+RETRY = Command(
+    ("retry",), N_("Answer the last message again, as in /retry /think high"), takes_text=True, argument="with"
+)
+COMPACT = Command(("compact",), N_("Shorten the conversation to a summary"))
+USAGE = Command(("usage",), N_("Show what you have used today"))
 ALLOW = Command(("allow",), "")
 APPROVE = Command(("approve",), "", takes_text=True)
 DENY = Command(("deny",), "", takes_text=True)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.core.language import N_, Phrase
 from bot.core.messages import Attachment
 
 MOST_CHARS = 500_000  # of one file's text, whatever the model's window
 LONGEST_NAME = 80
+UNNAMED = {"image": N_("picture"), "voice": N_("voice note")}
 _NO_MARKUP = str.maketrans('"<>[]', "'()()")
 
 
@@ -25,4 +27,9 @@ class Content:
 def name_of(attachment: Attachment) -> str:
     """One short line that cannot close the marks around it."""
     name = " ".join(attachment.name.translate(_NO_MARKUP).split())[:LONGEST_NAME]
-    return name or {"image": "picture", "voice": "voice note"}.get(attachment.kind, "file")
+    return name or UNNAMED.get(attachment.kind, N_("file"))
+
+
+def shown_name(attachment: Attachment) -> str:
+    """Its name in a sentence for the chat."""
+    return name_of(attachment) if attachment.name.strip() else Phrase(name_of(attachment))

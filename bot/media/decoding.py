@@ -7,6 +7,7 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import suppress
 
+from bot.core.language import Phrase
 from bot.media import decode
 from bot.media.content import MOST_CHARS, Content, Unreadable
 from bot.media.decode import Exit
@@ -24,17 +25,25 @@ class Decoder:
     async def picture(self, data: bytes, name: str) -> Content:
         outcome, picture = await self._run("picture", data, name)
         if outcome == Exit.DAMAGED:
-            raise Unreadable(f'I cannot open "{name}": it is damaged, or in a format that I lack; send a JPEG or PNG.')
+            raise Unreadable(
+                Phrase(
+                    'I cannot open "{name}": it is damaged, or in a format that I lack; send a JPEG or PNG.', name=name
+                )
+            )
         return Content("image", picture=picture)
 
     async def pdf(self, data: bytes, name: str) -> Content:
         outcome, text = await self._run("pdf", data, name)
         if outcome == Exit.DAMAGED:
-            raise Unreadable(f'I cannot open "{name}" because it is damaged; export it again as a PDF.')
+            raise Unreadable(
+                Phrase('I cannot open "{name}" because it is damaged; export it again as a PDF.', name=name)
+            )
         if outcome == Exit.LOCKED:
-            raise Unreadable(f'"{name}" is encrypted, so send a copy without a password.')
+            raise Unreadable(Phrase('"{name}" is encrypted, so send a copy without a password.', name=name))
         if outcome == Exit.NO_TEXT:
-            raise Unreadable(f'"{name}" has no text and may be a scan, so send its pages as pictures.')
+            raise Unreadable(
+                Phrase('"{name}" has no text and may be a scan, so send its pages as pictures.', name=name)
+            )
         return Content("file", text.decode(), is_cut=outcome == Exit.CUT)
 
     async def _run(self, kind: str, data: bytes, name: str) -> tuple[int, bytes]:
@@ -46,15 +55,19 @@ class Decoder:
                 async with asyncio.timeout(decode.MOST_SECONDS):
                     output, errors = await child.communicate(data)
             except TimeoutError:
-                raise Unreadable(f'"{name}" took too long to open, so send a smaller or simpler file.') from None
+                raise Unreadable(
+                    Phrase('"{name}" took too long to open, so send a smaller or simpler file.', name=name)
+                ) from None
             finally:
                 with suppress(ProcessLookupError):
                     child.kill()
                 outcome = await child.wait()
         # A native decoder that runs out of memory ends by a signal.
         if outcome == Exit.TOO_BIG or outcome < 0:
-            raise Unreadable(f'"{name}" is too large once it is unpacked, so send a smaller or simpler file.')
+            raise Unreadable(
+                Phrase('"{name}" is too large once it is unpacked, so send a smaller or simpler file.', name=name)
+            )
         if outcome not in tuple(Exit):
             log.error("The %s decoder failed: %s", kind, errors.decode(errors="replace")[-1000:])
-            raise Unreadable(f'I could not open "{name}", and Mullbot\'s log has the details.')
+            raise Unreadable(Phrase('I could not open "{name}", and Mullbot\'s log has the details.', name=name))
         return outcome, output

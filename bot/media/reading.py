@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from bot.core.errors import PlatformError
+from bot.core.language import N_, Phrase
 from bot.core.messages import Attachment
 from bot.core.redaction import Redactor
 from bot.core.runs import Run
-from bot.media.content import MOST_CHARS, Content, Unreadable, name_of
+from bot.media.content import MOST_CHARS, Content, Unreadable, shown_name
 from bot.media.decoding import Decoder
 from bot.media.voice import VoiceModel
 
@@ -40,9 +41,15 @@ class Reader:
 
     async def read(self, run: Run, attachment: Attachment) -> Content:
         """Raises Unreadable, before the download if the cause is known by then."""
-        name = name_of(attachment)
+        name = shown_name(attachment)
         if attachment.size > MOST_BYTES:
-            raise Unreadable(f'"{name}" is too large: I take files of up to {MOST_BYTES >> 20} MB.')
+            raise Unreadable(
+                Phrase(
+                    '"{name}" is too large: I take files of up to {megabytes} MB.',
+                    name=name,
+                    megabytes=MOST_BYTES >> 20,
+                )
+            )
         if _claims_picture(attachment):
             check_vision(run)
         elif attachment.kind == "voice":
@@ -56,10 +63,10 @@ class Reader:
         return replace(content, text=self._redact(content.text))
 
     async def _open(self, run: Run, attachment: Attachment, data: bytes) -> Content:
-        name, sound = name_of(attachment), AUDIO.match(data)
+        name, sound = shown_name(attachment), AUDIO.match(data)
         suffix = sound.lastgroup if sound else None
         if not data:
-            raise Unreadable(f'"{name}" is empty.')
+            raise Unreadable(Phrase('"{name}" is empty.', name=name))
         if PDF.match(data):
             return await self._decoder.pdf(data, name)
         if PICTURE.match(data) or _claims_picture(attachment):
@@ -76,10 +83,11 @@ class Reader:
 
     def _check_hearing(self) -> None:
         if not self._voice_models:
-            raise Unreadable(
+            message = N_(
                 "I cannot listen to voice notes until an admin adds a transcription model to tools.media.models, "
-                'such as { provider: "openai", model: "gpt-4o-transcribe" }.'
+                "such as {example}."
             )
+            raise Unreadable(Phrase(message, example='{ provider: "openai", model: "gpt-4o-transcribe" }'))
 
     @asynccontextmanager
     async def _room_for(self, size: int) -> AsyncIterator[None]:
@@ -97,7 +105,9 @@ class Reader:
 
 def check_vision(run: Run) -> None:
     if not run.model.has_vision:
-        raise Unreadable(f"{run.model.ref} cannot see pictures, so choose a /model that can and send /retry.")
+        raise Unreadable(
+            Phrase("{model} cannot see pictures, so choose a /model that can and send /retry.", model=run.model.ref)
+        )
 
 
 def _claims_picture(attachment: Attachment) -> bool:
@@ -105,21 +115,23 @@ def _claims_picture(attachment: Attachment) -> bool:
 
 
 async def _download(run: Run, attachment: Attachment) -> bytes:
-    name = name_of(attachment)
+    name = shown_name(attachment)
     try:
         async with asyncio.timeout(DOWNLOAD_SECONDS):
             return await run.host.download(attachment, MOST_BYTES)
     except PlatformError as error:
-        raise Unreadable(f'I could not download "{name}": {str(error).rstrip(".")}.') from None
+        raise Unreadable(Phrase('I could not download "{name}": {reason}', name=name, reason=error)) from None
     except TimeoutError:
-        raise Unreadable(f'"{name}" took too long to download, so send it again.') from None
+        raise Unreadable(Phrase('"{name}" took too long to download, so send it again.', name=name)) from None
 
 
 def _text(attachment: Attachment, data: bytes) -> Content:
-    name, start = name_of(attachment), data[: MOST_CHARS * LONGEST_CHARACTER]
+    name, start = shown_name(attachment), data[: MOST_CHARS * LONGEST_CHARACTER]
     text = start.decode("utf-8-sig", errors="replace")
     if "\0" in text or text.count("\N{REPLACEMENT CHARACTER}") * 10 > len(text):
-        raise Unreadable(f'I cannot read "{name}": I take pictures, PDFs, voice notes and text in UTF-8.')
+        raise Unreadable(
+            Phrase('I cannot read "{name}": I take pictures, PDFs, voice notes and text in UTF-8.', name=name)
+        )
     if not text.strip():
-        raise Unreadable(f'"{name}" is empty.')
+        raise Unreadable(Phrase('"{name}" is empty.', name=name))
     return Content("paste" if attachment.kind == "paste" else "file", text, is_cut=len(start) < len(data))

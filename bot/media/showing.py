@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -10,11 +10,12 @@ import msgspec
 
 from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent, Checkpoint, Notice, PicturesRefused, Recorded
+from bot.core.language import Phrase
 from bot.core.messages import Attachment
 from bot.core.runs import Run, Runtime
 from bot.core.store import Store
 from bot.core.transcript import Message
-from bot.media.content import Content, Unreadable, name_of
+from bot.media.content import Content, Unreadable, shown_name
 from bot.media.reading import Reader, check_vision
 from bot.media.view import FILE_FOLLOW_UPS, file_block, fitted, follow_ups, followed_by, shown, shown_history
 
@@ -42,7 +43,7 @@ class Showing:
             run = replace(run, progress=[shown(run.progress[0], self._copies, run.model), *run.progress[1:]])
         elif turn.attachments:
             prompt, attachments = await self._take_in()
-            notice = "\n".join(dict.fromkeys(self._notices))
+            notice = _as_lines(dict.fromkeys(self._notices))
             if not (prompt.strip() or self._copies or any(attachment.text for attachment in attachments)):
                 # /retry finds this exchange, and no model is ever sent it.
                 yield Recorded(replace(turn, preamble="", prompt="", attachments=attachments).message)
@@ -71,7 +72,9 @@ class Showing:
         """The prompt and the attachments as the transcript keeps them. Pastes and speech move into the prompt."""
         turn = self._run.turn
         if len(turn.attachments) > MOST_ATTACHMENTS:
-            self._notices.append(f"I take {MOST_ATTACHMENTS} attachments in one message, so I left out the rest.")
+            self._notices.append(
+                Phrase("I take {count} attachments in one message, so I left out the rest.", count=MOST_ATTACHMENTS)
+            )
         start = f"media:{turn.sender.key}"
         named = [
             one if one.text or one.stored_as else replace(one, stored_as=f"{start}:{secrets.token_hex(12)}")
@@ -89,13 +92,15 @@ class Showing:
         prompt, kept = turn.prompt, []
         for attachment, result in zip(named, results, strict=True):
             if not isinstance(result, Content):
-                self._notices += [str(result)] if result else []
+                self._notices += [result.args[0]] if result else []
                 kept.append(replace(attachment, stored_as=""))
                 continue
             content = next(fits)
             if content.is_cut:
-                name, count = name_of(attachment), len(content.text)
-                self._notices.append(f'"{name}" is long, so I read only its first {count:,} characters.')
+                name, count = shown_name(attachment), len(content.text)
+                self._notices.append(
+                    Phrase('"{name}" is long, so I read only its first {count:,} characters.', name=name, count=count)
+                )
             if content.kind == "voice" and attachment.is_quoted:  # someone else's words stay inside a file's marks
                 content = replace(content, kind="file", text=VOICE_NOTE + content.text)
             if content.kind in ("paste", "voice"):
@@ -163,3 +168,8 @@ class Showing:
     async def _keep(self, attachment: Attachment, content: Content) -> None:
         self._copies[attachment.stored_as] = content
         await self._store.put(attachment.stored_as, msgspec.msgpack.encode(content), COPY_SECONDS)
+
+
+def _as_lines(sentences: Iterable[str]) -> Phrase:
+    lines = {f"line{at}": sentence for at, sentence in enumerate(sentences)}
+    return Phrase("\n".join(f"{{{name}}}" for name in lines), **lines)

@@ -8,6 +8,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from bot.core.language import Phrase
 from bot.media.content import Content, Unreadable
 from bot.media.voice import VoiceModel
 from bot.providers.transport import proxy_for, start_of
@@ -33,12 +34,18 @@ async def transcribe(models: Sequence[VoiceModel], audio: bytes, suffix: str) ->
             text = await _ask(model, audio, suffix)
         except Failed as failure:
             log.warning("%s could not transcribe a voice note: %s", ref, failure)
-            reason = str(failure)
+            reason = failure
             continue
         if not text.strip():
-            raise Unreadable("I heard no speech in the voice note.")
+            raise Unreadable(Phrase("I heard no speech in the voice note."))
         return Content("voice", text.strip())
-    raise Unreadable(f"{ref} could not transcribe the voice note ({reason}); type it instead, or send /retry.")
+    raise Unreadable(
+        Phrase(
+            "{model} could not transcribe the voice note ({reason}); type it instead, or send /retry.",
+            model=ref,
+            reason=reason,
+        )
+    )
 
 
 async def _ask(model: VoiceModel, audio: bytes, suffix: str) -> str:
@@ -59,8 +66,8 @@ async def _ask(model: VoiceModel, audio: bytes, suffix: str) -> str:
                 raise Failed(f"HTTP {response.status}")
             return msgspec.json.decode(await start_of(response, MOST_REPLY_BYTES), type=Transcript).text
     except TimeoutError:
-        raise Failed(f"no answer in {model.seconds:g} seconds") from None
+        raise Failed(Phrase("no answer in {seconds:g} seconds", seconds=model.seconds)) from None
     except aiohttp.ClientError:
-        raise Failed("no connection") from None
+        raise Failed(Phrase("no connection")) from None
     except ValueError:
-        raise Failed("a malformed reply") from None
+        raise Failed(Phrase("a malformed reply")) from None

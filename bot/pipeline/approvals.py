@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import msgspec
 
+from bot.core.language import _
 from bot.core.messages import BubbleKind, Button, Rights
 from bot.core.runs import Verdict
 from bot.core.store import Acceptance
@@ -28,8 +29,8 @@ async def ask(context: Context, ledger: Ledger, key: str, command: str) -> Verdi
     if ASKED + name not in ledger.notes:
         approver = (turn.scheduled and turn.scheduled.approver) or turn.sender.key
         await context.store.put(f"approval:{name}", msgspec.json.encode((turn.session, approver)), seconds)
-        buttons = (Button("Approve", f"/{APPROVE.names[0]} {name}"), Button("Deny", f"/{DENY.names[0]} {name}"))
-        question = f"May I run this command? I wait for {seconds / 60:.3g} minutes."
+        buttons = (Button(_("Approve"), f"/{APPROVE.names[0]} {name}"), Button(_("Deny"), f"/{DENY.names[0]} {name}"))
+        question = _("May I run this command? I wait for {minutes:.3g} minutes.", minutes=seconds / 60)
         ledger.note(ASKED + name, str(time.time() + seconds))
         ledger.add(Draft(BubbleKind.NOTICE, question, _legible(context.redact(command)), buttons))
         await ledger.checkpoint()
@@ -60,14 +61,14 @@ async def answer(verdict: Verdict, incoming: Incoming, text: str) -> Acceptance:
     if stored := await store.get(f"approval:{name}"):
         session, approver = msgspec.json.decode(stored, type=tuple[str, str])
         if approver != incoming.inbound.sender.key or incoming.rights < Rights.ADMIN:
-            return incoming.saying("Only the admin who was asked can answer that.")
+            return incoming.saying(_("Only the admin who was asked can answer that."))
         asking = (await store.view(session)).session
         if name in open_questions(asking.notes) and not asking.stopping:
             decided = replace(
                 incoming.blank, session=session, revision=asking.revision, notes={VERDICT + name: verdict}
             )
-            return incoming.saying("Approved." if verdict == "allowed" else "Denied.", decided)
-    return incoming.saying("That request is no longer open: it was answered, it expired, or its run ended.")
+            return incoming.saying(_("Approved.") if verdict == "allowed" else _("Denied."), decided)
+    return incoming.saying(_("That request is no longer open: it was answered, it expired, or its run ended."))
 
 
 def _legible(command: str) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bot.core.events import AgentEvent, Answer, Notice, ToolFinished, ToolStarted, ToolSummary
+from bot.core.language import _, localized
 from bot.core.messages import Bubble, BubbleKind, Button
 from bot.core.redaction import Redactor
 from bot.core.transcript import Message
 
 SILENCE = "NO_REPLY"
+FAILURE_SIGN = "⚠️"
 LONGEST_DETAIL = 300
 LONGEST_OUTPUT = 1200
 LONGEST_THINKING = 12_000  # more would keep the answer waiting behind a chat's rate limit
@@ -48,16 +50,18 @@ def drafts(
             case ToolStarted(summary) if shown.verbose != "off":
                 yield Draft(BubbleKind.TOOL, tool_line(summary, shown))
             case ToolFinished(summary, output, failed) if failed or shown.verbose == "full":
-                heading = f"⚠️ {summary.label} failed" if failed else f"{summary.emoji} {summary.label} output"
-                yield Draft(BubbleKind.TOOL, _one_line(redact(heading)), tool_output(output, shown))
+                tool = _(summary.label)
+                heading = _("{tool} failed", tool=tool) if failed else _("{tool} output", tool=tool)
+                line = _one_line(redact(f"{FAILURE_SIGN if failed else summary.emoji} {heading}"))
+                yield Draft(BubbleKind.TOOL, line, tool_output(output, shown))
             case Notice(text):
-                yield Draft(BubbleKind.NOTICE, redact(text))
+                yield Draft(BubbleKind.NOTICE, redact(localized(text)))
             case Answer(text) if text.strip() not in (SILENCE, ""):
                 if shown.reasoning == "on" and (reasoning := _reasoning_of(exchange)):
                     yield Draft(BubbleKind.THINKING, _without_middle(redact(reasoning), LONGEST_THINKING))
                 yield Draft(BubbleKind.ANSWER, redact(text))
     if trace and shown.trace == "on" and not shown.is_quiet:
-        yield Draft(BubbleKind.NOTICE, f"Trace\n{trace}")
+        yield Draft(BubbleKind.NOTICE, "\n".join((_("Trace"), trace)))
 
 
 def trace_text(lines: Sequence[str], redact: Redactor) -> str:
@@ -67,7 +71,7 @@ def trace_text(lines: Sequence[str], redact: Redactor) -> str:
 def tool_line(summary: ToolSummary, shown: Visibility) -> str:
     details = (summary.detail, summary.raw if shown.raw_detail else "")
     detail = ", ".join(_one_line(shown.redact(part)) for part in details if part)
-    return f"{summary.emoji} {_one_line(shown.redact(summary.label))}" + (f": {detail}" if detail else "")
+    return f"{summary.emoji} {_one_line(shown.redact(_(summary.label)))}" + (f": {detail}" if detail else "")
 
 
 def tool_output(output: str, shown: Visibility) -> str:
@@ -84,10 +88,12 @@ def merged(bubbles: Sequence[Bubble]) -> tuple[Bubble, int]:
     texts = [bubble.text for bubble in bubbles[:count]]
     # Failures are always shown, so the lines that do not fit are the others.
     room, kept = LONGEST_MERGE, set()
-    for at in sorted(range(count), key=lambda at: not texts[at].startswith("⚠️")):
+    for at in sorted(range(count), key=lambda at: not texts[at].startswith(FAILURE_SIGN)):
         if (room := room - len(texts[at]) - 1) >= 0:
             kept.add(at)
-    lines = [texts[at] for at in sorted(kept)] + ([f"… and {count - len(kept)} more"] if len(kept) < count else [])
+    lines = [texts[at] for at in sorted(kept)]
+    if len(kept) < count:
+        lines.append(_("… and {number} more", number=count - len(kept)))
     return replace(first, id=f"{first.id}+{count}", text="\n".join(lines), code=""), count
 
 
@@ -106,4 +112,5 @@ def _shortened(text: str, limit: int) -> str:
 def _without_middle(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]}\n\n[{len(text) - limit:,} characters left out]\n\n{text[-(limit // 2) :]}"
+    gap = _("[{count:,} characters left out]", count=len(text) - limit)
+    return f"{text[: limit // 2]}\n\n{gap}\n\n{text[-(limit // 2) :]}"

@@ -5,36 +5,69 @@ from dataclasses import dataclass
 
 from bot.config.budgets import UNLIMITED, Budget, Budgets
 from bot.core.events import Usage
+from bot.core.language import N_, Phrase
 from bot.core.messages import Rights, Scheduled
 from bot.core.store import Spending
 
 NEAR = 0.8
 WARNED, REFUSED = "warned", "refused"
-RENEWAL = "It renews at 00:00 UTC"
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    used_up: str
+    nearly: str
+    left: str
+
+
+OWN = Wording(
+    N_("Your daily budget of {limit} is used up. It renews at 00:00 UTC, and an admin can raise {key}."),
+    N_("Your daily budget is nearly used up: {left} of {limit} left. It renews at 00:00 UTC."),
+    N_("Your daily budget: {left} of {limit} left."),
+)
+SHARED = Wording(
+    N_(
+        "The daily budget that all members share of {limit} is used up. It renews at 00:00 UTC, and an "
+        "admin can raise {key}."
+    ),
+    N_("The daily budget that all members share is nearly used up: {left} of {limit} left. It renews at 00:00 UTC."),
+    N_("The daily budget that all members share: {left} of {limit} left."),
+)
+HEARTBEAT = Wording(
+    N_("The heartbeat's daily budget of {limit} is used up. It renews at 00:00 UTC, and an admin can raise {key}."),
+    N_("The heartbeat's daily budget is nearly used up: {left} of {limit} left. It renews at 00:00 UTC."),
+    N_("The heartbeat's daily budget: {left} of {limit} left."),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    name: str  # "Your daily budget"
+    wording: Wording
     key: str  # where it is configured
     used: float
     limit: float
     in_dollars: bool
 
-    def amount(self, value: float) -> str:
-        return f"${value:,.2f}" if self.in_dollars else f"{value:,.0f} tokens"
+    @property
+    def refusal(self) -> Phrase:
+        return self._filled(self.wording.used_up)
 
     @property
-    def refusal(self) -> str:
-        return f"{self.name} of {self.amount(self.limit)} is used up. {RENEWAL}, and an admin can raise {self.key}."
+    def warning(self) -> Phrase:
+        return self._filled(self.wording.nearly)
 
     @property
-    def warning(self) -> str:
-        return f"{self.name} is nearly used up: {self.remainder} left. {RENEWAL}."
+    def remainder(self) -> Phrase:
+        return self._filled(self.wording.left)
 
-    @property
-    def remainder(self) -> str:
-        return f"{self.amount(max(0, self.limit - self.used))} of {self.amount(self.limit)}"
+    def _filled(self, message: str) -> Phrase:
+        left = self._amount(max(0, self.limit - self.used))
+        return Phrase(message, left=left, limit=self._amount(self.limit), key=self.key)
+
+    def _amount(self, value: float) -> Phrase:
+        if self.in_dollars:
+            return Phrase("${dollars:,.2f}", dollars=value)
+        return Phrase("{count:,} tokens", count=round(value))
 
 
 def allowances(
@@ -44,13 +77,13 @@ def allowances(
     tallies, members = spending.by_level.values(), spending.all_members
     own = (tokens + sum(at.tokens for at in tallies), dollars + sum(at.microdollars for at in tallies) / 1e6)
     if scheduled and scheduled.kind == "heartbeat":
-        return list(_limits("The heartbeat's daily budget", "budgets.heartbeat", budgets.heartbeat, *own))
+        return list(_limits(HEARTBEAT, "budgets.heartbeat", budgets.heartbeat, *own))
     if rights is Rights.ADMIN:
-        return list(_limits("Your daily budget", "budgets.admin", budgets.admin, *own))
+        return list(_limits(OWN, "budgets.admin", budgets.admin, *own))
     shared = (tokens + members.tokens, dollars + members.microdollars / 1e6)
     return [
-        *_limits("Your daily budget", "budgets.member", budgets.member, *own),
-        *_limits("The daily budget that all members share", "budgets.allMembers", budgets.all_members, *shared),
+        *_limits(OWN, "budgets.member", budgets.member, *own),
+        *_limits(SHARED, "budgets.allMembers", budgets.all_members, *shared),
     ]
 
 
@@ -58,8 +91,8 @@ def reached(found: list[Allowance], share: float = 1.0) -> Allowance | None:
     return next((allowance for allowance in found if allowance.used >= allowance.limit * share), None)
 
 
-def _limits(name: str, key: str, budget: Budget, tokens: int, dollars: float) -> Iterator[Allowance]:
+def _limits(wording: Wording, key: str, budget: Budget, tokens: int, dollars: float) -> Iterator[Allowance]:
     if budget.tokens_per_day != UNLIMITED:
-        yield Allowance(name, f"{key}.tokensPerDay", tokens, budget.tokens_per_day, in_dollars=False)
+        yield Allowance(wording, f"{key}.tokensPerDay", tokens, budget.tokens_per_day, in_dollars=False)
     if budget.dollars_per_day != UNLIMITED:
-        yield Allowance(name, f"{key}.dollarsPerDay", dollars, budget.dollars_per_day, in_dollars=True)
+        yield Allowance(wording, f"{key}.dollarsPerDay", dollars, budget.dollars_per_day, in_dollars=True)

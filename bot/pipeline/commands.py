@@ -1,52 +1,60 @@
 """What each command does. Like directives, commands are answered at once, even during a run."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from bot.core.events import Usage
+from bot.core.language import N_, _, localized
 from bot.core.messages import Rights
 from bot.core.runs import ChatCommand, CommandCall
 from bot.core.store import EVERY_SENDER, Acceptance
 from bot.core.thinking import RANKS
 from bot.directives import replies, table
 from bot.directives.parse import Leading, Parsed
-from bot.directives.table import DIRECTIVES, FAST, MODEL, TRACE, Command
+from bot.directives.table import DIRECTIVES, FAST, LANGUAGE, MODEL, TRACE, Command
 from bot.pipeline import approvals
 from bot.pipeline.budget import allowances
 from bot.pipeline.context import Context
 from bot.pipeline.incoming import Incoming
 
-FAST_BADGES = {"on": " · Fast", "auto": " · Fast:auto"}
+FAST_BADGES = {"on": N_("Fast"), "auto": N_("Fast:auto")}
 RIGHTS = {
-    Rights.GUEST: "member, without directives",
-    Rights.MEMBER: "member",
-    Rights.TRUSTED: "member, with verbose and trace",
-    Rights.ADMIN: "admin",
+    Rights.GUEST: N_("member, without directives"),
+    Rights.MEMBER: N_("member"),
+    Rights.TRUSTED: N_("member, with verbose and trace"),
+    Rights.ADMIN: N_("admin"),
 }
 
 
 async def status(incoming: Incoming, text: str) -> Acceptance:
     settings, session, waiting = incoming.settings, incoming.view.session, incoming.view.waiting
     model, usage, window = settings.model, session.usage, settings.model.context_window
-    cost = f"${usage.dollars:,.4f}" if usage.dollars else "not known" if usage.input else "$0"
+    cost = _dollars(usage.dollars) if usage.dollars else _("not known") if usage.input else _("$0")
+    badge = FAST_BADGES.get(settings.get(FAST).value)
+    rows = (row for row in DIRECTIVES if row not in (MODEL, LANGUAGE))
     lines = [
-        f"Model: {replies.described(MODEL, settings)}",
-        f"Runtime: {model.runtime}{FAST_BADGES.get(settings.get(FAST).value, '')}",
-        "Settings:",
-        *(f"• {row.noun}: {replies.described(row, settings)}" for row in DIRECTIVES if row is not MODEL),
-        f"Context: {session.context:,} of {window:,} tokens ({session.context / window:.0%})",
-        f"Tokens: {usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out ({usage.reasoning:,} reasoning)",
-        f"Cost: {cost}",
-        f"Queue: 1 running, {waiting - 1} waiting" if waiting else "Queue: empty",
+        _("Model: {model}", model=replies.described(MODEL, settings)),
+        _("Runtime: {runtime}", runtime=model.runtime) + (f" · {_(badge)}" if badge else ""),
+        _("Settings:"),
+        *(f"• {_(row.noun)}: {replies.described(row, settings)}" for row in rows),
+        _(
+            "Context: {used:,} of {count:,} tokens ({percent:.0f}%)",
+            used=session.context,
+            count=window,
+            percent=session.context / window * 100,
+        ),
+        _("Tokens: {input:,} in ({cached:,} cached), {output:,} out ({reasoning:,} reasoning)", **asdict(usage)),
+        _("Cost: {cost}", cost=cost),
+        _("Queue: 1 running, {waiting} waiting", waiting=waiting - 1) if waiting else _("Queue: empty"),
     ]
     if session.trace and settings.get(TRACE).value == "on":
-        lines += ["Recent trace:", session.trace]
+        lines += [_("Recent trace:"), session.trace]
     return incoming.saying("\n".join(lines))
 
 
 async def new(incoming: Incoming, text: str) -> Acceptance:
-    reset = incoming.saying("New conversation started. Your settings stay.", replace(incoming.blank, reset=True))
+    reset = incoming.saying(_("New conversation started. Your settings stay."), replace(incoming.blank, reset=True))
     return incoming.as_message(text, reset) if text or incoming.inbound.attachments else reset
 
 
@@ -54,19 +62,19 @@ async def stop(incoming: Incoming, text: str) -> Acceptance:
     waiting = await incoming.context.store.inbox(incoming.blank.session)
     stopped = [incoming.whose in (EVERY_SENDER, turn.sender.key) for turn in waiting if turn]
     if not any(stopped):
-        return incoming.saying("Nothing to stop.")
+        return incoming.saying(_("Nothing to stop."))
     dropped = sum(stopped[1:])
-    reply = f"Stopped. Waiting messages dropped: {dropped}." if dropped else "Stopped."
+    reply = _("Stopped. Waiting messages dropped: {dropped}.", dropped=dropped) if dropped else _("Stopped.")
     return incoming.saying(reply, replace(incoming.blank, stop=incoming.whose))
 
 
 async def steer(incoming: Incoming, text: str) -> Acceptance:
     parsed = incoming.parse(text)
     if not parsed.text.strip():
-        return incoming.saying("Add what I should take into account, as in: /steer keep it short")
+        return incoming.saying(_("Add what I should take into account, as in: /steer keep it short"))
     if parsed.requests or incoming.inbound.attachments or not incoming.view.waiting:
         return incoming.with_turn(parsed, incoming.blank, "message")
-    reply = "I will take that in at my next step, or else right after this answer."
+    reply = _("I will take that in at my next step, or else right after this answer.")
     return incoming.saying(reply, incoming.with_turn(parsed, incoming.blank, "steer"))
 
 
@@ -85,14 +93,23 @@ async def usage(incoming: Incoming, text: str) -> Acceptance:
     context = incoming.context
     spending = await context.store.spending(incoming.inbound.sender.key)
     lines = [
-        "Your usage today (UTC), by thinking level:" if spending.by_level else "You have used nothing today (UTC)."
+        _("Your usage today (UTC), by thinking level:")
+        if spending.by_level
+        else _("You have used nothing today (UTC).")
     ]
     for level, tally in sorted(spending.by_level.items(), key=lambda item: RANKS[item[0]]):
-        cost = f"${tally.microdollars / 1e6:,.4f}" if tally.microdollars else "cost not known"
-        tokens = f"{tally.tokens:,} tokens ({tally.reasoning:,} reasoning)"
-        lines.append(f"• {level}: {tokens}, {tally.milliseconds / 1000:,.1f} s, {cost}, answers: {tally.runs:,}")
+        line = _(
+            "• {level}: {count:,} tokens ({reasoning:,} reasoning), {seconds:,.1f} s, {cost}, answers: {answers:,}",
+            level=level,
+            count=tally.tokens,
+            reasoning=tally.reasoning,
+            seconds=tally.milliseconds / 1000,
+            cost=_dollars(tally.microdollars / 1e6) if tally.microdollars else _("cost not known"),
+            answers=tally.runs,
+        )
+        lines.append(line)
     limits = allowances(context.config.budgets, incoming.rights, None, spending, Usage())
-    lines += [f"{limit.name}: {limit.remainder} left." for limit in limits] or ["You have no daily limit."]
+    lines += [localized(limit.remainder) for limit in limits] or [_("You have no daily limit.")]
     return incoming.saying("\n".join(lines))
 
 
@@ -102,20 +119,28 @@ async def explain(incoming: Incoming, text: str) -> Acceptance:
 
 async def whoami(incoming: Incoming, text: str) -> Acceptance:
     sender, room = incoming.inbound.sender, incoming.inbound.room
-    lines = [f"Id: {sender.key if sender.id else 'anonymous'}", f"Rights: {RIGHTS[incoming.rights]}"]
-    lines += [f"Group: {room.group}"] if room else []
-    return incoming.saying("\n".join((*lines, f"Session: {incoming.blank.session}")))
+    lines = [
+        _("Id: {id}", id=sender.key) if sender.id else _("Id: anonymous"),
+        _("Rights: {rights}", rights=_(RIGHTS[incoming.rights])),
+        *([_("Group: {group}", group=room.group)] if room else []),
+        _("Session: {session}", session=incoming.blank.session),
+    ]
+    return incoming.saying("\n".join(lines))
 
 
 async def allow(incoming: Incoming, text: str) -> Acceptance:
     """In a group that is not admitted yet, the door answers this instead."""
-    return incoming.saying("This chat is already allowed.")
+    return incoming.saying(_("This chat is already allowed."))
 
 
 async def from_plugin(command: ChatCommand, incoming: Incoming, text: str) -> Acceptance:
     inbound, agent, blank = incoming.inbound, incoming.settings.agent, incoming.blank
     call = CommandCall(blank.id, agent, blank.session, inbound.sender, inbound.room, incoming.rights, text.strip())
     return incoming.saying(await command.answer(call))
+
+
+def _dollars(amount: float) -> str:
+    return _("${dollars:,.4f}", dollars=amount)
 
 
 Handler = Callable[[Incoming, str], Awaitable[Acceptance]]

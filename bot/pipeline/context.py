@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from bot.config.schema import Config
 from bot.core.channels import Adapter, Downloads, SendsFiles, ShowsPreviews, ShowsTyping
 from bot.core.events import AgentEvent
+from bot.core.language import language_for
 from bot.core.models import Catalog
 from bot.core.redaction import Redactor
 from bot.core.runs import ChatCommand
-from bot.core.store import Store
+from bot.core.store import Preference, Store
 from bot.directives.resolve import Settings
 from bot.pipeline.access import Place
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
+NO_PREFERENCE = Preference()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +49,14 @@ class Context:
     channels: dict[str, Channel] = field(default_factory=dict)
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # this process's, as in ("runs", "failed")
 
-    def settings(self, agent: str, place: Place, overrides: Mapping[str, str]) -> Settings:
-        return Settings(self.config, self.catalog, agent, place.rules, overrides)
+    def settings(
+        self, agent: str, place: Place, overrides: Mapping[str, str], preference: Preference = NO_PREFERENCE
+    ) -> Settings:
+        return Settings(self.config, self.catalog, agent, place.rules, overrides, preference=preference)
+
+    async def language_of(self, sender_key: str, client: str) -> str:
+        """For a surface's own words, before any message."""
+        return (await self.store.view("", sender_key)).preference.chosen or language_for(self.config.locale, client)
 
 
 class Tasks:

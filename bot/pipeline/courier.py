@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from bot.core.errors import OutcomeUnknown, PlatformError, Refused, RetryLater
+from bot.core.language import N_, Phrase, _, localized, speaking
 from bot.core.messages import Bubble, BubbleKind
 from bot.core.store import Batch, Status
 from bot.pipeline.bubbles import merged
@@ -20,8 +21,8 @@ GATHERING_SECONDS = 0.25
 MOST_UNSURE_TRIES = 3  # each may have posted the message
 LONGEST_IN_MESSAGES = 50_000
 UNDELIVERED = {
-    BubbleKind.ANSWER: "I had an answer, but this chat's platform refused it ({}). Please ask again.",
-    BubbleKind.FILE: "I could not send the file ({}).",
+    BubbleKind.ANSWER: N_("I had an answer, but this chat's platform refused it ({reason}). Please ask again."),
+    BubbleKind.FILE: N_("I could not send the file ({reason})."),
 }
 
 Call = Callable[[], Awaitable[None]]
@@ -50,8 +51,10 @@ class Courier:
             is_behind = self._has_waited or not self._gate.has_spare(self._chat)
             if is_behind and bubble.kind is BubbleKind.TOOL and not self._batch.parts_sent:
                 await self._let_tool_bubbles_gather()
-                bubble, count = merged(self._batch.bubbles)
-            await self._deliver(bubble)
+                with speaking(bubble.language):
+                    bubble, count = merged(self._batch.bubbles)
+            with speaking(bubble.language):
+                await self._deliver(bubble)
             await self._acknowledge(count)
 
     async def _let_tool_bubbles_gather(self) -> None:
@@ -82,18 +85,17 @@ class Courier:
             self._counts["sends", "given_up"] += 1
             log.warning("A bubble for %s chat %s was given up: %s", bubble.address.channel, self._chat, error)
             if bubble.kind in UNDELIVERED and isinstance(error, Refused):
-                text = self._redact(UNDELIVERED[bubble.kind].format(str(error).rstrip(".")))
+                text = self._redact(_(UNDELIVERED[bubble.kind], reason=localized(error).rstrip(".")))
+                notice = Bubble(f"{bubble.id}!", bubble.address, BubbleKind.NOTICE, text, language=bubble.language)
                 with contextlib.suppress(PlatformError):
-                    await self._send(
-                        self._rendered(Bubble(f"{bubble.id}!", bubble.address, BubbleKind.NOTICE, text)), 0
-                    )
+                    await self._send(self._rendered(notice), 0)
 
     async def _calls(self, bubble: Bubble) -> list[Call]:
         files = self._channel.files
         if bubble.kind is BubbleKind.FILE:
             content = await self._store.get(bubble.code)
             if content is None or not files:
-                raise Refused("it is no longer stored")
+                raise Refused(Phrase("it is no longer stored"))
             return [partial(files.send_file, bubble.address, bubble.text, content, bubble.id)]
         if files and bubble.kind is BubbleKind.ANSWER and len(bubble.text) > LONGEST_IN_MESSAGES:
             first_part = self._rendered(replace(bubble, text=bubble.text[:LONGEST_IN_MESSAGES]))[:1]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bot.core.language import _
 from bot.core.messages import Button, Inbound
 from bot.core.store import Acceptance
 from bot.directives.parse import Leading
@@ -19,7 +20,7 @@ async def welcome_first_admin(
         return None
     if not await context.store.pairing.redeem_invitation(lead.rest, inbound.sender.key):
         return None
-    return with_notice(blank, inbound, "You are now an admin of this bot. Send /help to see what it can do.")
+    return with_notice(blank, inbound, _("You are now an admin of this bot. Send /help to see what it can do."))
 
 
 async def answer_denied(
@@ -27,9 +28,11 @@ async def answer_denied(
 ) -> Acceptance | None:
     pairing, sender = context.store.pairing, inbound.sender
     if denial is Denial.MAY_PAIR and (code := await pairing.request(sender.key, sender.name, inbound.address)):
-        text = (
-            f"I do not know you yet. Your id is {sender.key}, and your pairing code is {code}, good for an hour. "
-            f"Ask whoever runs this bot to run:\nmullbot pairing approve {code}"
+        text = _(
+            "I do not know you yet. Your id is {id}, and your pairing code is {code}, good for an hour. Ask "
+            "whoever runs this bot to run:\nmullbot pairing approve {code}",
+            id=sender.key,
+            code=code,
         )
         # Accepted under the code's id, so that the code is sent once however much the stranger writes.
         return with_notice(replace(blank, id=f"pairing:{code}"), inbound, text)
@@ -38,6 +41,8 @@ async def answer_denied(
     key = group_key(sender.platform, inbound.room)
     if lead and lead.command is ALLOW:
         await pairing.allow_group(key)
-        return with_notice(blank, inbound, f"Everyone here may now use me. To undo that: mullbot pairing revoke {key}")
-    offer = "I am not allowed in this group yet, so I did not answer that. Allow everyone here to use me?"
-    return with_notice(blank, inbound, offer, (Button("Allow", f"/{ALLOW.names[0]}"),))
+        return with_notice(
+            blank, inbound, _("Everyone here may now use me. To undo that: mullbot pairing revoke {key}", key=key)
+        )
+    offer = _("I am not allowed in this group yet, so I did not answer that. Allow everyone here to use me?")
+    return with_notice(blank, inbound, offer, (Button(_("Allow"), f"/{ALLOW.names[0]}"),))

@@ -5,6 +5,7 @@ import secrets
 
 from bot.core.errors import Refused, RetryLater, RunFailed
 from bot.core.events import AgentEvent, Checkpoint, Notice, ReasoningDelta, Restart, TextDelta
+from bot.core.language import Phrase
 from bot.core.messages import Attachment, BubbleKind, Rights
 from bot.core.runs import Turn, Verdict
 from bot.core.store import Spending
@@ -70,7 +71,7 @@ class RunHost:
     async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
         source, address = self._channel.downloads, self._ledger.turn.address
         if not source:
-            raise Refused("This channel cannot download it.")
+            raise Refused(Phrase("This channel cannot download it."))
         for pause in DOWNLOAD_PAUSES:
             try:
                 return await source.download(address, attachment, most_bytes)

@@ -1,9 +1,10 @@
 """An admitted message on its way to the store, and the ways in which it can be accepted."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from bot.core.language import _, current_language, speaking
 from bot.core.messages import Address, Bubble, BubbleKind, Button, Inbound, Rights
 from bot.core.runs import Turn, TurnKind
 from bot.core.store import EVERY_SENDER, Acceptance, Overheard, Owner, View
@@ -11,7 +12,7 @@ from bot.directives.decide import Refusal, decide_inline, decide_overrides
 from bot.directives.parse import Parsed, parse, requests_of
 from bot.directives.replies import Audience
 from bot.directives.resolve import Settings
-from bot.directives.table import CLEAR, MODEL, THINKING
+from bot.directives.table import CLEAR, LANGUAGE, MODEL, THINKING
 from bot.pipeline.context import Context
 from bot.pipeline.joining import STEERED
 from bot.pipeline.preamble import preamble
@@ -20,12 +21,14 @@ LONGEST_MESSAGE = 1_000_000
 
 
 def with_notice(acceptance: Acceptance, inbound: Inbound, text: str, buttons: tuple[Button, ...] = ()) -> Acceptance:
-    bubble = Bubble(f"{acceptance.id}:{len(acceptance.bubbles)}", inbound.address, BubbleKind.NOTICE, text, "", buttons)
+    name = f"{acceptance.id}:{len(acceptance.bubbles)}"
+    bubble = Bubble(name, inbound.address, BubbleKind.NOTICE, text, buttons=buttons, language=current_language())
     return replace(acceptance, bubbles=(*acceptance.bubbles, bubble))
 
 
 def refused(blank: Acceptance, inbound: Inbound, reason: str) -> Acceptance:
-    return replace(blank, bubbles=(Bubble(f"{blank.id}:0", inbound.address, BubbleKind.NOTICE, reason, failed=True),))
+    (bubble,) = with_notice(blank, inbound, reason).bubbles
+    return replace(blank, bubbles=(replace(bubble, failed=True),))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +60,9 @@ class Incoming:
     def parse(self, text: str) -> Parsed:
         inbound = self.inbound
         if len(text) + len(inbound.quote) > LONGEST_MESSAGE:
-            raise Refusal(f"That is too long: I take up to {LONGEST_MESSAGE:,} characters in one message.")
+            raise Refusal(
+                _("That is too long: I take up to {count:,} characters in one message.", count=LONGEST_MESSAGE)
+            )
         is_literal = inbound.forwarded or inbound.scheduled
         return Parsed((), text) if is_literal else parse(text, inbound.bot_name, self.settings)
 
@@ -72,7 +77,7 @@ class Incoming:
             return acceptance
         if inbound.quote or inbound.attachments or self._unheard():
             return self._queued(parsed, acceptance)
-        return self.saying("I am here. Ask me something, or send /help.")
+        return self.saying(_("I am here. Ask me something, or send /help."))
 
     def as_continuation(self) -> Acceptance:
         """A later part of a paste may start in the middle of a code block, so nothing in it is a directive."""
@@ -92,10 +97,16 @@ class Incoming:
         settings = self.settings.with_inline(inbound.scheduled.settings) if inbound.scheduled else self.settings
         settings = decide_inline((*requests_of(inbound.inline, settings), *parsed.requests), settings, self.rights)
         if self.view.waiting > (most := config.session.max_waiting):
-            raise Refusal(f"{most} messages are already waiting, so I did not take this one. Wait, or send /stop.")
+            raise Refusal(
+                _("{count} messages are already waiting, so I did not take this one. Wait, or send /stop.", count=most)
+            )
         model = settings.get(MODEL)
         if model.asked != model.value:
-            notice = f"{model.asked} is no longer configured, so {model.value} answers. /model default clears it."
+            notice = _(
+                "{asked} is no longer configured, so {model} answers. /model default clears it.",
+                asked=model.asked,
+                model=model.value,
+            )
             acceptance = self.saying(notice, acceptance)
         has_preamble = kind in ("message", "steer")
         unheard, zone = self._unheard() if has_preamble else [], config.agents.defaults.user_timezone
@@ -119,6 +130,7 @@ class Incoming:
             kind=kind,
             more_follows=inbound.more_follows,
             scheduled=inbound.scheduled,
+            language=settings.get(LANGUAGE).value,
         )
         return replace(
             acceptance,
@@ -131,7 +143,7 @@ class Incoming:
 
     def _noting_unreadable(self, acceptance: Acceptance) -> Acceptance:
         unreadable = self.inbound.unreadable
-        return self.saying(f"I cannot read {unreadable}.", acceptance) if unreadable else acceptance
+        return self.saying(_(unreadable), acceptance) if unreadable else acceptance
 
     def _queued(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
         inbound, mode = self.inbound, self.context.config.messages.queue.mode
@@ -148,8 +160,19 @@ class Incoming:
         audience = Audience(self.rights, self.inbound.room is not None, bool(channel.previews or channel.watcher))
         decision = decide_overrides(parsed.requests, self.settings, audience)
         changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
+        if LANGUAGE.setting in changes:
+            chosen = dict.fromkeys(self._own_keys(), changes.pop(LANGUAGE.setting) or "")
+            acceptance = replace(acceptance, chosen_languages=chosen)
         acceptance = replace(acceptance, revision=self.view.session.revision, changes=changes, owner=self._owner())
-        return self.saying(decision.reply, acceptance, decision.buttons)
+        with speaking(decision.language):
+            return self.saying(decision.reply, acceptance, decision.buttons)
+
+    def _own_keys(self) -> Collection[str]:
+        """The sender's, on every platform where they are known to be the same person."""
+        sender, links = self.inbound.sender, self.context.config.session.identity_links
+        if not sender.id:
+            raise Refusal(_("I keep nothing for an anonymous sender."))
+        return next((keys for keys in links.values() if sender.key in keys), (sender.key,))
 
     def _unheard(self) -> list[Overheard]:
         return [message for message in self.overheard if message.at > self.view.session.heard_until]

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bot.core.channels import FollowsGroups
+from bot.core.language import AUTO, ENGLISH, _, language_for, speaking
 from bot.core.messages import Attachment, Inbound, Receipt, Rights, Room
-from bot.core.store import Acceptance, Overheard, Status
+from bot.core.store import Acceptance, Overheard, Preference, Status, View
 from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
 from bot.pipeline import commands, door
@@ -100,7 +101,9 @@ class Intake:
                 pass
         except Exception:
             log.exception("A message in %s could not be taken.", session)
-            await self._accept(refused(arrival.blank, arrival.inbound, "I could not take that. Please try again."))
+            with speaking(language_for(self._context.config.locale, arrival.inbound.client_language)):
+                apology = refused(arrival.blank, arrival.inbound, _("I could not take that. Please try again."))
+            await self._accept(apology)
             return Receipt.STORED
         else:
             return receipt
@@ -110,9 +113,23 @@ class Intake:
 
     async def _take(self, arrival: Arrival) -> Receipt | None:
         """None if the session's settings changed meanwhile."""
+        sender, room = arrival.inbound.sender, arrival.inbound.room
+        view = await self._context.store.view(arrival.blank.session, sender.key, group_key(sender.platform, room))
+        preference = await self._preference(arrival.inbound, view.preference)
+        with speaking(preference.language(self._context.config.locale)):
+            return await self._take_with(arrival, view, preference)
+
+    async def _preference(self, inbound: Inbound, stored: Preference) -> Preference:
+        if inbound.scheduled and inbound.scheduled.approver and not inbound.room:
+            return (await self._context.store.view("", inbound.scheduled.approver)).preference  # it is their chat
+        if inbound.client_language and self._context.config.locale == AUTO:
+            client = language_for(AUTO, inbound.client_language)
+            return Preference(stored.chosen, "" if client == ENGLISH else client)
+        return stored
+
+    async def _take_with(self, arrival: Arrival, view: View, preference: Preference) -> Receipt | None:
         context, inbound, lead, blank = self._context, arrival.inbound, arrival.lead, arrival.blank
         sender, room = inbound.sender, inbound.room
-        view = await context.store.view(blank.session, sender.key, group_key(sender.platform, room))
         rights = inbound.rights or admit(context.config, sender, room, arrival.place, view.grants)
         may_knock = not inbound.edits and not inbound.scheduled
         if may_knock and lead and (welcome := await door.welcome_first_admin(context, inbound, lead, blank)):
@@ -122,12 +139,14 @@ class Intake:
             reply = await door.answer_denied(context, inbound, lead, rights, blank) if may_knock else None
             return Receipt.STORED if reply and await self._accept(reply) is Status.DONE else Receipt.DENIED
         else:
-            settings = context.settings(agent_of(blank.session), arrival.place, view.session.overrides)
+            settings = context.settings(agent_of(blank.session), arrival.place, view.session.overrides, preference)
             is_shared, overheard = self._router.is_shared(inbound), await self._overheard(inbound)
             incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, overheard)
             acceptance = await _decide(incoming, arrival)
             if rights is Rights.ADMIN and not inbound.rights and not inbound.scheduled:
                 acceptance = replace(acceptance, admin=incoming.writer)
+            if inbound.client_language and preference.client != view.preference.client:
+                acceptance = replace(acceptance, client_languages={sender.key: preference.client})
         status = await self._accept(acceptance)
         return None if status is Status.STALE else Receipt.STORED if status is Status.DONE else Receipt.IGNORED
 

@@ -82,5 +82,6 @@ def _joined(first: Turn, later: Turn) -> Turn:
         more_follows=later.more_follows,
         model=chosen.model,
         thinking=chosen.thinking,
+        language=chosen.language,
         inline=first.inline | later.inline,
     )

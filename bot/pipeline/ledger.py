@@ -132,7 +132,10 @@ class Ledger:
             made = [Draft(BubbleKind.RETRACT, preview)] if preview else []
             if not self.session.stopping:
                 made += drafts(unqueued, self.exchange, progress.trace, self.visibility())
-            bubbles = [Bubble(f"{self.lease}:{at}", self.turn.address, *draft) for at, draft in enumerate(made)]
+            bubbles = [
+                Bubble(f"{self.lease}:{at}", self.turn.address, *draft, language=self.turn.language)
+                for at, draft in enumerate(made)
+            ]
             outcome = await write(self.lease, self.session.revision, progress, bubbles)
             if outcome.status is not Status.STALE:
                 break

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from bot.core.errors import RunFailed
 from bot.core.events import Answer, Recorded
+from bot.core.language import Phrase, localized
 from bot.core.messages import BubbleKind, Rights
 from bot.core.runs import Run, Runtime, Turn
 from bot.core.store import Job, Session
@@ -26,8 +27,10 @@ log = logging.getLogger(__name__)
 
 # A turn that three crashes interrupted may be their cause. From then on it starts alone, and two more convict it.
 SUSPECT_AFTER, MOST_STRIKES, PROBATION_SECONDS = 3, 2, 15
-SET_ASIDE = "I crashed again and again on this message, so I set it aside. An admin can retry it: mullbot failed"
-INTERNAL_FAULT = "Something went wrong inside Mullbot, and its log has the details. Please try again."
+SET_ASIDE = Phrase(
+    "I crashed again and again on this message, so I set it aside. An admin can retry it: mullbot failed"
+)
+INTERNAL_FAULT = Phrase("Something went wrong inside Mullbot, and its log has the details. Please try again.")
 
 
 class Running:
@@ -92,17 +95,20 @@ class Running:
             return "stopped"
         except RunFailed as failure:
             log.warning("A run in %s failed: %s", ledger.turn.session, failure)
-            sentence = str(failure)
+            sentence: str | RunFailed = failure
         except Exception:
             if ledger.must_end:
                 return "stopped"
-            sentence = f"I stopped after {limit / 60:.3g} minutes, the limit for one answer. Ask for less at once."
+            sentence = Phrase(
+                "I stopped after {minutes:.3g} minutes, the limit for one answer. Ask for less at once.",
+                minutes=limit / 60,
+            )
             if not deadline.expired():
                 log.exception("A run in %s failed.", ledger.turn.session)
                 sentence = INTERNAL_FAULT
         finally:
             self._deadline = None
-        ledger.add(Draft(BubbleKind.NOTICE, self._context.redact(sentence), failed=True))
+        ledger.add(Draft(BubbleKind.NOTICE, self._context.redact(localized(sentence)), failed=True))
         return "failed"
 
     @contextlib.asynccontextmanager
@@ -135,7 +141,9 @@ class Running:
         turn, history = ledger.turn, job.history
         model = context.catalog.find(turn.model)
         if not model or turn.agent not in context.config.agents.entries:
-            raise RunFailed("The model or agent for this message is no longer configured. Please send it again.")
+            raise RunFailed(
+                Phrase("The model or agent for this message is no longer configured. Please send it again.")
+            )
         ledger.level = model.profile.remap(turn.thinking)
         self._host.check_budget()
         if turn.kind == "retry":
@@ -159,6 +167,6 @@ class Running:
 def _asking_again(turn: Turn, history: Sequence[Exchange]) -> Turn:
     asked = [message for exchange in history[-1:] for message in exchange if message.role == "user"]
     if not asked or asked[0].is_summary:
-        raise RunFailed("There is no message to answer again.")
+        raise RunFailed(Phrase("There is no message to answer again."))
     attachments = tuple(attachment for message in asked for attachment in message.attachments)
     return replace(turn, preamble="", prompt="\n\n".join(message.text for message in asked), attachments=attachments)

@@ -11,6 +11,7 @@ from typing import Any
 from bot.core.channels import Adapter
 from bot.core.control import Directory
 from bot.core.events import AgentEvent, Recorded, Spent, Usage
+from bot.core.language import _
 from bot.core.messages import Address, Inbound, Rights, Sender
 from bot.core.seats import Narration, Picker
 from bot.core.store import EVERY_SENDER, Acceptance
@@ -33,10 +34,12 @@ MOST_REPLAYED = 1000  # exchanges
 
 
 class PipelineSeat:
-    def __init__(self, pipeline: Pipeline, directory: Directory, agent: str, surface: str, name: str) -> None:
+    def __init__(
+        self, pipeline: Pipeline, directory: Directory, agent: str, surface: str, name: str, client_language: str
+    ) -> None:
         self._pipeline, self._directory, self._agent = pipeline, directory, agent
         self._context, self._store = pipeline.context, pipeline.context.store
-        self._sender = Sender(surface, "local")
+        self._sender, self._client_language = Sender(surface, "local"), client_language
         self._narrator: Narrator | None = None
         self.session, self.address = f"agent:{agent}:{surface}:{name}", Address(f"{surface}:{name}", name)
         self.usage = Usage()
@@ -55,7 +58,9 @@ class PipelineSeat:
     async def say(self, tag: str, text: str, quote: str = "", inline: Mapping[str, str] | None = None) -> None:
         address, chosen = replace(self.address, reply_to=tag), tuple((inline or {}).items())
         inbound = Inbound(secrets.token_hex(8), address, self._sender, text, quote=quote, inline=chosen)
-        await self._pipeline.receive(replace(inbound, rights=Rights.ADMIN, session=self.session))
+        await self._pipeline.receive(
+            replace(inbound, rights=Rights.ADMIN, session=self.session, client_language=self._client_language)
+        )
 
     async def ask(self, tag: str, text: str, quote: str = "", inline: Mapping[str, str] | None = None) -> None:
         try:
@@ -82,12 +87,12 @@ class PipelineSeat:
         return [
             Picker(
                 row.setting,
-                row.noun.capitalize(),
+                name,
                 replies.query(row, settings, replies.Audience(Rights.ADMIN)),
                 settings.get(row).value,
                 settings.options(row),
             )
-            for row in (MODEL, THINKING)
+            for row, name in ((MODEL, _("Model")), (THINKING, _("Thinking level")))
         ]
 
     async def history(self) -> list[Message]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from bot.core.language import speaking
 from bot.core.runs import Runtime
 from bot.core.store import EVERY_SESSION, Job, Outcome
 from bot.pipeline.context import Context, Tasks
@@ -87,7 +88,8 @@ class Workers:
         key = job.turn.session
         running = self._running[key] = Running(self._context, self._runtime, self._delivery, self._probation, job)
         try:
-            return await running.answer(wants_next=lambda: self._limit > 0)
+            with speaking(job.turn.language):
+                return await running.answer(wants_next=lambda: self._limit > 0)
         finally:
             if self._running.get(key) is running:
                 del self._running[key]

@@ -5,6 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any
 
 MOST_STUCK_THREADS = 16
@@ -27,7 +28,7 @@ def in_thread(function: Callable[[], Any]) -> Future[Any]:
         except BaseException as error:  # noqa: BLE001
             outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
     return outcome
 
 

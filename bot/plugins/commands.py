@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from functools import partial
 
+from bot.core.language import _
 from bot.core.runs import ChatCommand, CommandCall
 from bot.directives.table import COMMAND_BY_NAME, DIRECTIVE_BY_NAME
 from bot.plugins.contexts import CommandContext, Plugin
@@ -42,5 +43,5 @@ async def _answer(plugin: Plugin, command: Command, call: CommandCall) -> str:
         reply = await plugin.call(partial(command.answer, CommandContext(plugin, call)), COMMAND_SECONDS)
     except Exception:
         log.exception("Plugin %s failed in /%s.", plugin.id, command.name)
-        return f"/{command.name} failed, and Mullbot's log has the details. Please try again."
-    return str(reply or "").strip() or "Done."
+        return _("/{command} failed, and Mullbot's log has the details. Please try again.", command=command.name)
+    return str(reply or "").strip() or _("Done.")

@@ -8,6 +8,7 @@ from typing import Any
 
 from bot.core.errors import RunFailed
 from bot.core.events import AgentEvent, Answer, Trace
+from bot.core.language import Phrase, localized
 from bot.core.runs import Run, Runtime
 from bot.pipeline.host import Ended
 from bot.plugins.calling import cause_of
@@ -28,9 +29,14 @@ class Step:
         try:
             await self.plugin.call(self.bind(ctx=context), STEP_SECONDS)
         except Exception as error:
-            failure = f"Plugin {self.plugin.id} failed in {self.hook} and was skipped ({cause_of(error)})."
+            failure = Phrase(
+                "Plugin {plugin} failed in {hook} and was skipped ({cause}).",
+                plugin=self.plugin.id,
+                hook=self.hook,
+                cause=cause_of(error),
+            )
             log.warning("%s", failure, exc_info=not isinstance(error, TimeoutError))
-            context.trace(failure)
+            context.trace(localized(failure))
             return False
         return True
 

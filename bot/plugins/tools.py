@@ -30,6 +30,7 @@ class Tool:
     for_members: bool = False  # otherwise for admins
     independent: bool = False  # it may run beside other calls of the same step
     emoji: str = "🧩"
+    label: str = ""  # in its bubble; otherwise the function's name
     seconds: float = 60
 
 
@@ -49,7 +50,7 @@ def shelf_tool(plugin: Plugin, given: object) -> shelved.AnyTool:
         ToolSpec(name, description, portable(msgspec.json.schema(arguments))),
         arguments,
         Rights.GUEST if tool.for_members else Rights.ADMIN,
-        summary=lambda given: ToolSummary(tool.emoji, name[0].upper() + name[1:], _first_text(given)),
+        summary=lambda given: ToolSummary(tool.emoji, tool.label or name[0].upper() + name[1:], _first_text(given)),
         run=partial(_run, plugin, tool, CONTEXT in inspect.signature(tool.function).parameters),
         independent=tool.independent,
     )

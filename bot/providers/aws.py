@@ -10,6 +10,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 
 from bot.core.errors import SetupError
+from bot.core.language import Phrase
 from bot.core.models import Fault, ModelError
 from bot.providers.endpoints import Endpoint
 
@@ -25,7 +26,9 @@ class Signer:
             # Temporary credentials renew themselves with a blocking request.
             current = await asyncio.to_thread(self._credentials.get_frozen_credentials)
         except (BotoCoreError, ClientError, RuntimeError) as error:
-            message = f"The AWS credentials could not be renewed ({type(error).__name__}); sign in to AWS again."
+            message = Phrase(
+                "The AWS credentials could not be renewed ({error}); sign in to AWS again.", error=type(error).__name__
+            )
             raise ModelError(Fault.AUTH, message) from None
         request = AWSRequest("POST", url, headers, body)
         SigV4Auth(current, "bedrock", self._region).add_auth(request)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from bot.config.schema import Setup
+from bot.core.language import fold
 from bot.core.models import Model, ModelCall, ModelEvent
 from bot.plugins.registry import Plugins
 from bot.providers.roster import Roster
@@ -21,20 +22,20 @@ class ModelCatalog:
     def __init__(self, roster: Roster, routes: dict[str, Route], transport: "Transport | None") -> None:
         self.roster, self.routes, self._transport = roster, routes, transport
         self.notes: Sequence[str] = roster.notes
-        self._named = {key: route.model for key, route in routes.items()}
-        self._named |= {model.alias.lower(): model for model in self._named.values() if model.alias}
+        self._named = {fold(key): route.model for key, route in routes.items()}
+        self._named |= {fold(model.alias): model for model in self._named.values() if model.alias}
 
     def find(self, name: str) -> Model | None:
-        return self._named.get(name.strip().lower())
+        return self._named.get(fold(name))
 
     def primary(self, agent: str) -> Model:
-        return self._named[self.roster.lineups[agent].primary]
+        return self.routes[self.roster.lineups[agent].primary].model
 
     def fallbacks(self, agent: str) -> Sequence[Model]:
-        return [self._named[key] for key in self.roster.lineups[agent].fallbacks]
+        return [self.routes[key].model for key in self.roster.lineups[agent].fallbacks]
 
     def choices(self, agent: str) -> Sequence[Model]:
-        return [self._named[key] for key in self.roster.lineups[agent].choices]
+        return [self.routes[key].model for key in self.roster.lineups[agent].choices]
 
     def stream(self, call: ModelCall) -> AsyncGenerator[ModelEvent, None]:
         route = self.routes[call.model.ref.lower()]

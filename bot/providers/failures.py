@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from bot.core.language import N_, Phrase
 from bot.core.models import Fault, ModelCall, ModelError
 from bot.core.redaction import Redactor
 from bot.providers.routes import Route
@@ -43,6 +44,32 @@ STREAM_STATUSES = (
     (re.compile(r"authentication|permission|accessdenied"), 401),
 )
 
+SENTENCES = {
+    Fault.BILLING: N_(
+        "{model} has no credit or quota left ({detail}); add some to the provider's account, or choose another /model."
+    ),
+    Fault.CONTEXT: N_(
+        "{model} found the conversation too long ({detail}); send something shorter, or start over with /new."
+    ),
+    Fault.REPLAY: N_("{model} refused its earlier reasoning ({detail}); start over with /new."),
+    Fault.PARAMETER: N_(
+        "{model} refused a setting ({detail}); try another /think level, or correct the model's configuration."
+    ),
+    Fault.TRANSIENT: N_("{model} failed ({detail}); try again in a moment."),
+    Fault.PICTURE: N_("{model} refused a picture ({detail}); send it in another form, or choose another /model."),
+    Fault.REFUSED: N_("{model} refused the request ({detail}); reword it, or start over with /new."),
+}
+KEY_REFUSED = {
+    "set": N_("{model} refused the API key ({detail}); check {key}."),
+    "unset": N_("{model} refused the API key ({detail}); check {key}, which is not set."),
+    "signed": N_("{model} refused the API key ({detail}); check the AWS credentials and their access to this model."),
+}
+ACCESS_DENIED = {
+    "set": N_("{model} denied access ({detail}); check {key}."),
+    "unset": N_("{model} denied access ({detail}); check {key}, which is not set."),
+    "signed": N_("{model} denied access ({detail}); check the AWS credentials and their access to this model."),
+}
+
 
 class StreamFailure(Exception):
     """The provider reported an error after its reply had begun."""
@@ -64,27 +91,31 @@ def refusal(route: Route, call: ModelCall, status: int, body: bytes, headers: Ma
     fault = _classify(status, text.lower())
     if any(message.attachments for message in call.messages) and _blames_picture(fault, status, text.lower()):
         fault = Fault.PICTURE
-    key_fix = f"check {endpoint.key_source}" + ("" if endpoint.key else ", which is not set")
-    if endpoint.signs:
-        key_fix = "check the AWS credentials and their access to this model"
-    cause, fix = {
-        Fault.AUTH: ("denied access" if status == 403 else "refused the API key", key_fix),
-        Fault.BILLING: ("has no credit or quota left", "add some to the provider's account, or choose another /model"),
-        Fault.CONTEXT: ("found the conversation too long", "send something shorter, or start over with /new"),
-        Fault.REPLAY: ("refused its earlier reasoning", "start over with /new"),
-        Fault.PARAMETER: ("refused a setting", "try another /think level, or correct the model's configuration"),
-        Fault.TRANSIENT: ("is rate limited" if status == 429 else "failed", "try again in a moment"),
-        Fault.PICTURE: ("refused a picture", "send it in another form, or choose another /model"),
-        Fault.REFUSED: ("refused the request", "reword it, or start over with /new"),
-    }[fault]
-    if fault is Fault.REFUSED and (status in (404, 405) or status < 400):
-        cause, fix = "was not found", f"check the model's id, and the baseUrl and api of {endpoint.path}"
-    elif fault is Fault.REFUSED and NO_TOOLS.search(text.lower()):
-        fix = f"set compat.supportsTools to false for it in {endpoint.path}.models"
     # What a provider says of a wrong key often quotes part of it.
     said = "" if status == 401 else _quote(text, route)
-    detail = f"HTTP {status}: {said}" if said else f"HTTP {status}"
-    return ModelError(fault, f"{route.model.ref} {cause} ({detail}); {fix}.", _retry_after(headers, text))
+    sentence = Phrase(
+        _sentence(fault, status, text.lower(), route),
+        model=route.model.ref,
+        detail=f"HTTP {status}: {said}" if said else f"HTTP {status}",
+        key=endpoint.key_source,
+        provider=endpoint.path,
+    )
+    return ModelError(fault, sentence, _retry_after(headers, text))
+
+
+def _sentence(fault: Fault, status: int, text: str, route: Route) -> str:
+    if fault is Fault.AUTH:
+        sentences = ACCESS_DENIED if status == 403 else KEY_REFUSED
+        return sentences["signed" if route.endpoint.signs else "set" if route.endpoint.key else "unset"]
+    if fault is Fault.TRANSIENT and status == 429:
+        return N_("{model} is rate limited ({detail}); try again in a moment.")
+    if fault is Fault.REFUSED and (status in (404, 405) or status < 400):
+        return N_("{model} was not found ({detail}); check the model's id, and the baseUrl and api of {provider}.")
+    if fault is Fault.REFUSED and NO_TOOLS.search(text):
+        return N_(
+            "{model} refused the request ({detail}); set compat.supportsTools to false for it in {provider}.models."
+        )
+    return SENTENCES[fault]
 
 
 def _classify(status: int, text: str) -> Fault:

@@ -7,6 +7,7 @@ from bot.config.agents import AgentEntry
 from bot.config.models import ModelEntry, ProviderConfig, ProviderModel
 from bot.config.schema import Setup
 from bot.core.errors import SetupError
+from bot.core.language import fold
 from bot.plugins.registry import Plugins
 from bot.providers.endpoints import Endpoint, resolve_endpoint, suggestion
 from bot.providers.profiling import resolve_traits
@@ -78,7 +79,7 @@ class Roster:
 
     def describe(self, name: str, path: str, runtime: str | None = None) -> Wanted:
         """What a reference or an alias stands for, configured or not. `runtime` is the agent's."""
-        ref = self.aliases.get(name.strip().lower(), name.strip())
+        ref = self.aliases.get(fold(name), name.strip())
         provider, _, model_id = ref.partition("/")
         if not (provider and model_id):
             hint = suggestion(name, [*self.aliases, *(listed for listed, _ in self._listed())])
@@ -102,7 +103,7 @@ class Roster:
     def _read_aliases(self) -> Mapping[str, str]:
         aliases: dict[str, str] = {}
         for ref, entry in self._defaults.models.items():
-            if entry.alias and (first := aliases.setdefault(entry.alias.lower(), ref)) != ref:
+            if entry.alias and (first := aliases.setdefault(fold(entry.alias), ref)) != ref:
                 raise SetupError(f'agents.defaults.models: "{entry.alias}" names both {first} and {ref}. Rename one.')
         return aliases
 

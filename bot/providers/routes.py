@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from bot.config.models import Compat, ModelParams, ProviderModel
+from bot.core.language import Phrase
 from bot.core.models import Model, ModelCall
 from bot.providers.endpoints import Endpoint
 from bot.providers.prices import Price, configured_price, list_price
@@ -106,4 +107,6 @@ def _with_tier(fast: FastMode, tier: str | None) -> FastMode:
     explicit = {"service_tier": tier}
     if fast.on.keys() - explicit.keys():
         return replace(fast, on=fast.on | explicit, off=explicit)
-    return FastMode(explicit, explicit, note=f'It has no effect while this model\'s serviceTier is "{tier}".')
+    return FastMode(
+        explicit, explicit, note=Phrase('It has no effect while this model\'s serviceTier is "{tier}".', tier=tier)
+    )

@@ -13,6 +13,7 @@ import msgspec
 from yarl import URL
 
 from bot.core.errors import SetupError
+from bot.core.language import Phrase
 from bot.core.models import Fault, ModelCall, ModelError, ModelEvent
 from bot.core.thinking import RANKS
 from bot.providers.endpoints import WIRES, Endpoint
@@ -94,7 +95,11 @@ class Transport:
                     if size > MAX_REPLY_BYTES:
                         raise ModelError(
                             Fault.REFUSED,
-                            f"{route.model.ref} sent a reply of over {MAX_REPLY_BYTES >> 20} MB; ask for less at once.",
+                            Phrase(
+                                "{model} sent a reply of over {megabytes} MB; ask for less at once.",
+                                model=route.model.ref,
+                                megabytes=MAX_REPLY_BYTES >> 20,
+                            ),
                         )
                     for delta in reader.feed(chunk):
                         yield delta
@@ -164,8 +169,12 @@ def _incomplete(route: Route, response: aiohttp.ClientResponse, reader: Reader, 
             return StreamFailure(msgspec.json.decode(first)["error"])
         return ModelError(
             Fault.REFUSED,
-            f"{route.model.ref} answered with {response.content_type} instead of a stream; "
-            f"check the baseUrl and api of {route.endpoint.path}.",
+            Phrase(
+                "{model} answered with {type} instead of a stream; check the baseUrl and api of {provider}.",
+                model=route.model.ref,
+                type=response.content_type,
+                provider=route.endpoint.path,
+            ),
         )
     return aiohttp.ClientPayloadError()
 
@@ -177,19 +186,45 @@ def _explained(error: Exception, route: Route, call: ModelCall, idle: float) -> 
         case StreamFailure():
             return refusal(route, call, error.status, error.body, {})
         case Declined():
-            return ModelError(Fault.REFUSED, f"{ref} declined to answer ({error}); reword it, or start over with /new.")
+            return ModelError(
+                Fault.REFUSED,
+                Phrase(
+                    "{model} declined to answer ({reason}); reword it, or start over with /new.",
+                    model=ref,
+                    reason=error,
+                ),
+            )
         case aiohttp.ClientSSLError():
-            message = f"{ref} has no trusted TLS connection at {address}; check {endpoint.path}.baseUrl."
+            message = Phrase(
+                "{model} has no trusted TLS connection at {address}; check {provider}.baseUrl.",
+                model=ref,
+                address=address,
+                provider=endpoint.path,
+            )
             return ModelError(Fault.REFUSED, message)
         case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-            message = f"cannot be reached at {address}; check that it is up, and {endpoint.path}.baseUrl"
+            message = Phrase(
+                "{model} cannot be reached at {address}; check that it is up, and {provider}.baseUrl.",
+                model=ref,
+                address=address,
+                provider=endpoint.path,
+            )
         case TimeoutError():
-            message = f"sent nothing for {idle:g} seconds; try again, or raise {endpoint.path}.timeoutSeconds"
+            message = Phrase(
+                "{model} sent nothing for {seconds:g} seconds; try again, or raise {provider}.timeoutSeconds.",
+                model=ref,
+                seconds=idle,
+                provider=endpoint.path,
+            )
         case aiohttp.ClientError():
-            message = "broke off before its reply was complete; try again"
+            message = Phrase("{model} broke off before its reply was complete; try again.", model=ref)
         case _:
-            message = f"sent a malformed reply; try again, and if it goes on check {endpoint.path}.api"
-    return ModelError(Fault.TRANSIENT, f"{ref} {message}.")
+            message = Phrase(
+                "{model} sent a malformed reply; try again, and if it goes on check {provider}.api.",
+                model=ref,
+                provider=endpoint.path,
+            )
+    return ModelError(Fault.TRANSIENT, message)
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """What a plugin may import. This folder is installed as `mullbot`, beside `bot`, so it holds only re-exports."""
 
 from bot.core.channels import Memo as Storage
+from bot.core.language import N_, _, current_language
 from bot.core.messages import Room, Sender
 from bot.core.thinking import ThinkingLevel, ThinkingProfile, normalize_thinking_level
 from bot.plugins.commands import Command
@@ -13,6 +14,7 @@ from bot.providers.traits import FastMode, ModelFacts, Provider, Traits
 from bot.tools.tool import ToolError
 
 __all__ = [
+    "N_",
     "AfterRun",
     "BeforeRun",
     "ChatContext",
@@ -30,6 +32,8 @@ __all__ = [
     "Tool",
     "ToolError",
     "Traits",
+    "_",
+    "current_language",
     "hookimpl",
     "normalize_thinking_level",
     "resolve_claude_thinking_profile",

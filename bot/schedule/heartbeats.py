@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bot.config.heartbeat import Heartbeat
 from bot.core.errors import SetupError
+from bot.core.language import Phrase, localized
 from bot.core.messages import Inbound, Rights, Scheduled, Sender
 from bot.core.timetable import Entry, Timetable
 from bot.directives.decide import Refusal
@@ -87,7 +88,12 @@ class Heartbeats:
         if checklist := await asyncio.to_thread(prompts.read_checklist, workspace, self._context.redact):
             text += f"\n\n[Scratch context from {prompts.CHECKLIST}]\n{checklist}"
         elif prompt is None:
-            raise Refusal(f"There is nothing to check. List it in {workspace / prompts.CHECKLIST}, or give a prompt.")
+            raise Refusal(
+                Phrase(
+                    "There is nothing to check. List it in {path}, or give a prompt.",
+                    path=workspace / prompts.CHECKLIST,
+                )
+            )
         return Inbound(
             f"heartbeat:{agent}:{occasion}",
             route.address,
@@ -110,9 +116,11 @@ class Heartbeats:
         try:
             await self.probe(agent, None, "")
         except Refusal as reason:
-            idle = str(reason)
+            idle = localized(reason)
         paused, every = last.detail if last.is_paused else "", self._configs[agent].every
-        return HeartbeatStatus(agent, every, entry.due if entry else None, paused, idle, last.at or None, last.summary)
+        return HeartbeatStatus(
+            agent, every, entry.due if entry else None, paused, idle, last.at or None, localized(last.summary)
+        )
 
     def _asking(self, agent: str, prompt: str) -> tuple[str, dict[str, str]]:
         config = self._configs[agent]

@@ -67,7 +67,7 @@ class Jobs:
             "schedule": f"{job.when.kind} {job.when.text} {job.when.zone}".strip(),
             "next": timing.shown(entry.due, timing.zone_of(job.when.zone, self._zone)),
             "target": f"{address.channel} {address.chat}" if address else f"{job.target} {job.to}".strip(),
-            "last": last.summary,
+            "last": str(last.summary),
             "prompt": job.prompt,
         }
 

@@ -7,11 +7,15 @@ from typing import Literal
 
 import msgspec
 
+from bot.core.language import Phrase
 from bot.core.models import Fault
 
 DAY = 24 * 3600
 PAUSE_AFTER = 3
 LONGEST_DETAIL = 300
+RESULTS: dict[str, str] = {
+    result: result for result in (Phrase("quiet"), Phrase("delivered"), Phrase("repeated"), Phrase("failed"))
+}
 _TOKEN = "(?:HEARTBEAT_OK|NO_REPLY)"
 _MARKS = "*_`~\"'"
 _OPENING = re.compile(rf"[\s#>{_MARKS}]*+{_TOKEN}(?!_?[^\W_])[{_MARKS}.!:,]*+")
@@ -35,7 +39,8 @@ class LastRun:
 
     @property
     def summary(self) -> str:
-        return f"{self.result}: {self.detail}" if self.detail else self.result
+        result = RESULTS.get(self.result, "")
+        return Phrase("{result}: {detail}", result=result, detail=self.detail) if self.detail else result
 
     def stored(self) -> str:
         return msgspec.json.encode(self).decode()

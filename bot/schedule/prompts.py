@@ -4,6 +4,7 @@ import logging
 import re
 from pathlib import Path
 
+from bot.core.language import Phrase
 from bot.core.messages import Rights
 from bot.core.redaction import Redactor
 from bot.directives.decide import Refusal, decide_inline
@@ -49,7 +50,7 @@ def read_checklist(workspace: Path, redact: Redactor) -> str:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text, is_cut = file.read(LONGEST_CHECKLIST), bool(file.read(1))
     except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+        raise Refusal(Phrase("Cannot read {path}: {cause}.", path=path, cause=error.strerror)) from None
     if is_cut:
         log.warning("Only the first %d characters of %s go to the model.", LONGEST_CHECKLIST, path)
     if all(_HEADING.match(line) for line in map(str.strip, text.splitlines()) if line):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from bot.config.schema import Config
+from bot.core.language import Phrase
 from bot.core.messages import Address, Inbound, Rights, Room, Sender
 from bot.core.store import Owner, Store
 from bot.core.timetable import NOWHERE, Timetable
@@ -53,7 +54,9 @@ class Routes:
         if target == "owner":
             return await self.owner()
         if not self._config.channels.named(target):
-            raise Refusal(f"There is nobody to deliver to: the target is {target}, which is not configured.")
+            raise Refusal(
+                Phrase("There is nobody to deliver to: the target is {target}, which is not configured.", target=target)
+            )
         return await self._named(target, read_recipient(target, to)) if to else await self.owner(target)
 
     async def owner(self, platform: str = "") -> Route:
@@ -63,8 +66,10 @@ class Routes:
             if channel and channel.dm_policy != "disabled":
                 return self._to(Owner(admin, None, _direct_chat(admin)), admin.key)
         raise Refusal(
-            "There is nobody to deliver to: no admin has a direct chat on a configured channel. "
-            "Add one to commands.ownerAllowFrom, or choose another target."
+            Phrase(
+                "There is nobody to deliver to: no admin has a direct chat on a configured channel. Add one to "
+                "commands.ownerAllowFrom, or choose another target."
+            )
         )
 
     async def _last(self) -> Route:
@@ -73,7 +78,9 @@ class Routes:
             grants = (await self._store.view("", sender.key, group_key(sender.platform, room))).grants
             if admit(self._config, sender, room, place_of(self._config, sender.platform, room), grants) is Rights.ADMIN:
                 return self._to(last, sender.key)
-        raise Refusal("There is nobody to deliver to: the target is last, and no admin has written to the bot yet.")
+        raise Refusal(
+            Phrase("There is nobody to deliver to: the target is last, and no admin has written to the bot yet.")
+        )
 
     async def _named(self, platform: str, to: re.Match[str]) -> Route:
         chat, person, admins = to["id"], Sender(platform, to["id"]), await self._admins(platform)

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 
 from bot.core.errors import EmptyReply, RunFailed
 from bot.core.events import AgentEvent, Answer, Aside, Concluded, Notice
+from bot.core.language import N_, Phrase, localized
 from bot.core.messages import Bubble, BubbleKind, Scheduled
 from bot.core.runs import Run, Runtime, Turn
 from bot.core.store import Overheard
@@ -25,12 +26,15 @@ log = logging.getLogger(__name__)
 LONGEST_CONTEXT = 8000
 # The run ends here just before the pipeline would end it, so that a timeout is not reported at every tick either.
 SHARE_OF_TIME_LIMIT = 0.98
-PAUSED = (
+PAUSED = N_(
     "The heartbeat of {agent} is paused, because its provider keeps refusing it: {cause} "
-    "It resumes with the first probe that succeeds. I try one after a restart and every {hours} hours, "
+    "It resumes with the first probe that succeeds. I try one after a restart and every {count} hours, "
     "and `mullbot heartbeat` tries one now."
 )
-FAILED = "{schedule} failed: {cause} I report this at most once a day while it keeps failing."
+HEARTBEAT_FAILED = N_(
+    "The heartbeat of {agent} failed: {cause} I report this at most once a day while it keeps failing."
+)
+JOB_FAILED = N_('The job "{job}" failed: {cause} I report this at most once a day while it keeps failing.')
 
 
 class Sieve:
@@ -91,21 +95,25 @@ class Sieve:
         last = before.after_failure(cause, failure.fault, time.time(), may_pause=_is_probe(turn))
         log.warning("A run in %s failed: %s", turn.session, cause)
         if last.is_paused and not before.is_paused:
-            await self._tell_admin(turn, PAUSED.format(agent=turn.agent, cause=cause, hours=TRIAL_HOURS))
+            await self._tell_admin(turn, Phrase(PAUSED, agent=turn.agent, cause=failure, count=TRIAL_HOURS))
         if last.complained_at == before.complained_at:
             return [Concluded(last.stored())]
-        schedule = f"The heartbeat of {turn.agent}" if _is_probe(turn) else f'The job "{scheduled.name}"'
-        return [Concluded(last.stored()), Notice(FAILED.format(schedule=schedule, cause=cause))]
+        message = HEARTBEAT_FAILED if _is_probe(turn) else JOB_FAILED
+        return [Concluded(last.stored()), Notice(Phrase(message, agent=turn.agent, job=scheduled.name, cause=failure))]
 
     async def _tell_admin(self, turn: Turn, text: str) -> None:
         """Queued under the turn's id, so a run that is taken over does not tell them again."""
-        log.error("%s", text)
+        redact = self._context.redact
+        log.error("%s", redact(text))
         try:
             address = (await self._routes.owner()).address
         except Refusal:
             address = turn.address
         if address != NOWHERE:
-            await self._context.store.post(Bubble(f"paused:{turn.id}", address, BubbleKind.NOTICE, text))
+            bubble = Bubble(
+                f"paused:{turn.id}", address, BubbleKind.NOTICE, redact(localized(text)), language=turn.language
+            )
+            await self._context.store.post(bubble)
 
     async def _last_run(self, turn: Turn) -> LastRun:
         return read_last_run((await self._context.store.view(turn.session)).session.last_run)
@@ -122,4 +130,4 @@ async def _next_by(deadline: float, events: AsyncGenerator[AgentEvent, None]) ->
     except TimeoutError:
         if not timeout.expired():
             raise
-        raise RunFailed("It reached the time limit of a run, agents.defaults.timeoutSeconds.") from None
+        raise RunFailed(Phrase("It reached the time limit of a run, agents.defaults.timeoutSeconds.")) from None

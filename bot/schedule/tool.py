@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from bot.core.events import ToolSummary
+from bot.core.language import N_, _
 from bot.core.messages import Rights
 from bot.core.models import ToolSpec
 from bot.core.runs import Run, Turn
@@ -20,6 +21,7 @@ from bot.schedule.timing import chosen_when
 from bot.tools.tool import Tool, ToolContext, ToolError
 
 MOST_LISTED = 100
+ACTIONS = {"add": N_("add {job}"), "list": N_("list {job}"), "remove": N_("remove {job}")}
 SPEC = ToolSpec(
     "cron",
     "Add, list or remove reminders and recurring jobs. A job runs its prompt without this conversation, and replies "
@@ -58,7 +60,7 @@ def cron_tool(jobs: Jobs) -> Tool[Arguments]:
 
 def _summary(arguments: Arguments) -> ToolSummary:
     subject = arguments.name or arguments.id or arguments.prompt or ""
-    return ToolSummary("⏰", "Cron", f"{arguments.action} {subject}".strip())
+    return ToolSummary("⏰", N_("Cron"), _(ACTIONS[arguments.action], job=subject).strip())
 
 
 async def _run(jobs: Jobs, arguments: Arguments, context: ToolContext) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from bot.core.events import ToolSummary
+from bot.core.language import N_
 from bot.core.messages import Rights
 from bot.tools.tool import Helpers, Tool, ToolContext, ToolError, spec
 
@@ -70,7 +71,7 @@ LLM_TASK = Tool(
     ),
     JsonTask,
     Rights.GUEST,
-    summary=lambda task: ToolSummary("🧮", "LLM task", task.prompt),
+    summary=lambda task: ToolSummary("🧮", N_("LLM task"), task.prompt),
     run=_do_json_task,
     independent=True,
 )
@@ -82,7 +83,7 @@ SPAWN = Tool(
     ),
     Handover,
     Rights.GUEST,
-    summary=lambda handover: ToolSummary("🤖", "Spawn", handover.task),
+    summary=lambda handover: ToolSummary("🤖", N_("Spawn"), handover.task),
     run=lambda handover, context: _helpers(context).delegate(handover.task, context.key),
     independent=True,
 )

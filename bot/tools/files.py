@@ -13,6 +13,7 @@ import msgspec
 
 from bot.core.errors import Refused
 from bot.core.events import ToolSummary
+from bot.core.language import N_
 from bot.core.messages import Rights
 from bot.tools.tool import Tool, ToolContext, ToolError, spec
 from bot.tools.workspace import located
@@ -132,7 +133,7 @@ WRITE = Tool(
     spec("write", "Create or replace a text file in the workspace.", {"path": "string", "content": "string"}),
     Writing,
     Rights.ADMIN,
-    summary=lambda arguments: ToolSummary("✍️", "Write", arguments.path),
+    summary=lambda arguments: ToolSummary("✍️", N_("Write"), arguments.path),
     run=lambda arguments, context: asyncio.to_thread(_write, arguments, context),
 )
 EDIT = Tool(
@@ -143,13 +144,13 @@ EDIT = Tool(
     ),
     Editing,
     Rights.ADMIN,
-    summary=lambda arguments: ToolSummary("📝", "Edit", arguments.path),
+    summary=lambda arguments: ToolSummary("📝", N_("Edit"), arguments.path),
     run=lambda arguments, context: asyncio.to_thread(_edit, arguments, context),
 )
 SEND_FILE = Tool(
     spec("send_file", "Send a workspace file or picture to the chat.", {"path": "string"}),
     Named,
     Rights.ADMIN,
-    summary=lambda arguments: ToolSummary("📎", "Send file", arguments.path),
+    summary=lambda arguments: ToolSummary("📎", N_("Send file"), arguments.path),
     run=_send,
 )

@@ -11,6 +11,7 @@ from typing import Annotated, TextIO
 import msgspec
 
 from bot.core.events import ToolSummary
+from bot.core.language import N_
 from bot.core.messages import Rights
 from bot.tools.tool import ROOM_FOR_NOTE, Tool, ToolContext, ToolError, spec
 from bot.tools.workspace import located
@@ -84,7 +85,7 @@ READ = Tool(
     ),
     Arguments,
     Rights.ADMIN,
-    summary=lambda arguments: ToolSummary("📖", "Read", arguments.path),
+    summary=lambda arguments: ToolSummary("📖", N_("Read"), arguments.path),
     run=lambda arguments, context: asyncio.to_thread(_read, arguments, context),
     independent=True,
 )

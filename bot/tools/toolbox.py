@@ -10,6 +10,7 @@ import msgspec
 from bot.config.agents import ToolPolicy
 from bot.core.errors import RunFailed
 from bot.core.events import Checkpoint, ToolFinished, ToolSummary
+from bot.core.language import N_, _
 from bot.core.messages import Rights
 from bot.core.models import ToolSpec
 from bot.core.redaction import Redactor
@@ -62,16 +63,16 @@ class Toolbox:
         return self._offer(rights, withheld)[1]
 
     def prepare(self, call: ToolCall, rights: Rights, withheld: frozenset[str] = frozenset()) -> Invocation:
-        label = call.name[:1].upper() + call.name[1:] or "Tool"
+        label = call.name[:1].upper() + call.name[1:] or N_("Tool")
         tools = self._offer(rights, withheld)[0]
         if (tool := tools.get(call.name)) is None:
             problem = f'No tool named "{call.name}" is available. Available tools: {", ".join(tools) or "none"}.'
-            return Invocation(call, ToolSummary("🧩", label, "not available"), problem=problem)
+            return Invocation(call, ToolSummary("🧩", label, _("not available")), problem=problem)
         try:
             arguments = msgspec.json.decode(call.arguments or "{}", type=tool.arguments, strict=False)
         except (ValueError, RecursionError) as error:
             problem = f"Invalid arguments for {call.name}: {error}."
-            return Invocation(call, ToolSummary("🧩", label, "invalid arguments"), problem=problem)
+            return Invocation(call, ToolSummary("🧩", label, _("invalid arguments")), problem=problem)
         try:
             return Invocation(call, tool.summary(arguments), tool, arguments)
         except Exception:

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from bot.config.secrets import RANDOM_TEXT
+from bot.core.language import _
 from bot.core.redaction import MASK
 
 URL = re.compile(r"([a-z][a-z0-9+.-]{0,20}://)?(?:[^/?#]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?(?=[/?#]|$)([^?#;]*)", re.I)
@@ -13,7 +14,7 @@ USER_PART = re.compile(r"(?<=://)[^\s/]+(?=@)")
 def shown_url(url: str) -> str:
     """It has no user, password or query, and its path ends before any part that looks like a token."""
     if not (parts := URL.match(url.strip())):
-        return "an address"
+        return _("an address")
     scheme, host, port, path = parts.groups("")
     steps = path.split("/")
     plain = list(takewhile(lambda step: not RANDOM_TEXT.search(step) and ":" not in step, steps))

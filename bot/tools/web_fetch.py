@@ -12,6 +12,7 @@ import aiohttp
 import msgspec
 
 from bot.core.events import ToolSummary
+from bot.core.language import N_
 from bot.core.messages import Rights
 from bot.tools.tool import AnyTool, Tool, ToolContext, ToolError, spec
 from bot.tools.urls import shown_url
@@ -117,7 +118,7 @@ def web_fetch(may_reach: AddressPolicy = is_public) -> AnyTool:
         spec("web_fetch", "Get a public web page as text.", {"url": "string"}),
         Arguments,
         Rights.GUEST,
-        summary=lambda arguments: ToolSummary("📄", "Web fetch", shown_url(arguments.url)),
+        summary=lambda arguments: ToolSummary("📄", N_("Web fetch"), shown_url(arguments.url)),
         run=partial(_fetch, may_reach),
         independent=True,
     )

@@ -44,6 +44,13 @@ local function revise()
   if runner then redis.call('PUBLISH', prefix .. 'changed:' .. runner:match('^%x+'), op.session) end
 end
 
+local function keep_languages(field, by_sender)
+  for sender, language in pairs(by_sender) do
+    local key = preference_of(sender)
+    if language == '' then redis.call('HDEL', key, field) else redis.call('HSET', key, field, language) end
+  end
+end
+
 local function apply()
   local has_notes = next(op.notes) and redis.call('EXISTS', prefix .. inbox) == 1
   if has_notes then write_notes() end
@@ -63,6 +70,8 @@ local function apply()
     touch()
   end
   if op.admin then redis.call('SET', prefix .. 'last-admin', op.admin) end
+  keep_languages('chosen', op.chosen_languages)
+  keep_languages('client', op.client_languages)
   queue_bubbles()
 end
 

@@ -12,6 +12,11 @@ local function session_of(inbox)
   return prefix .. 'session:' .. inbox:sub(#'inbox:' + 1)
 end
 
+-- Named like a plugin's storage for the sender, so that it is erased with that.
+local function preference_of(sender)
+  return prefix .. 'memo:plugin:mullbot:sender:' .. sender
+end
+
 -- A queue's entries start with a line that names their channel. A turn's next lines are its sender and its id.
 local function head_channel(queue)
   local head = redis.call('LINDEX', prefix .. queue, 0)

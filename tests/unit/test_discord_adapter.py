@@ -185,11 +185,11 @@ async def test_replies_forwards_and_attachments(bot, discord):
     mixed = await bot.hears(discord.say(7, "", attachments=files))
     assert ([file.kind for file in mixed.attachments], mixed.unreadable) == (
         ["paste", "image", "voice", "file"],
-        "a video",
+        "I cannot read a video.",
     )
     about = await bot.hears(discord.say(7, "and this?", reply_to=int(mixed.id)))
     assert (about.attachments[0].kind, about.attachments[0].is_quoted) == ("file", True)
-    assert (await bot.hears(discord.say(7, "", sticker_items=[{"id": "1"}]))).unreadable == "a sticker"
+    assert (await bot.hears(discord.say(7, "", sticker_items=[{"id": "1"}]))).unreadable == "I cannot read a sticker."
 
 
 @pytest.mark.parametrize("announced", [True, False])

@@ -204,7 +204,7 @@ async def test_replies_media_forwards_and_placeholders(bench, telegram):
     telegram.say(5, "hi", -100, **placeholder)
     reply, passage, photo, sticker, forward, anonymous = await bench.drain()
     assert (reply.addressed, reply.quote, passage.addressed, passage.quote) == (True, "one two", False, "two")
-    assert (photo.text, photo.unreadable, sticker.unreadable) == ("a `b`", "", "a sticker")
+    assert (photo.text, photo.unreadable, sticker.unreadable) == ("a `b`", "", "I cannot read a sticker.")
     assert (forward.forwarded, reply.forwarded) == (True, False)
     assert (anonymous.sender.id, reply.sender.id) == ("", "5")
 
@@ -262,8 +262,8 @@ async def test_what_becomes_an_attachment(bench, telegram):
         ("file", "application/pdf"),
         ("voice", "audio/ogg"),
         ("voice", "audio/mp4"),
-        "a video",
-        "an animation",
+        "I cannot read a video.",
+        "I cannot read an animation.",
     ]
 
 

@@ -1,5 +1,6 @@
 // The connection to the gateway that served this page, and to no other.
 
+import { language, switchTo } from "./language.js";
 import { Observable } from "./ui.js";
 import { words } from "./words.js";
 
@@ -67,7 +68,7 @@ class Gateway extends Observable {
 
   async files(query, options = {}) {
     const headers = { Authorization: `Bearer ${this.token}` };
-    const response = await fetch(`files?${new URLSearchParams(query)}`, { ...options, headers }).catch(() => {
+    const response = await fetch(`files?${new URLSearchParams({ ...query, language })}`, { ...options, headers }).catch(() => {
       throw new Offline();
     });
     if (response.ok) return response;
@@ -90,8 +91,9 @@ class Gateway extends Observable {
 
   async #greet() {
     try {
-      const hello = await this.#request("connect", { auth: { token: this.token } });
+      const hello = await this.#request("connect", { auth: { token: this.token }, locale: navigator.language });
       localStorage.setItem(KEPT_TOKEN, this.token);
+      switchTo(hello.language);
       this.#pause = FIRST_PAUSE;
       this.#models.clear();
       this.update({ hello, isOpen: true, hasFailed: false });
@@ -126,6 +128,12 @@ class Gateway extends Observable {
 }
 
 export const gateway = new Gateway();
+
+// A notice in another language may confirm a /language, or may just answer someone else.
+gateway.on("chat", ({ state, message }) => {
+  if (state !== "final" || message.kind !== "notice" || message.language === language) return;
+  gateway.call("language.get").then((own) => switchTo(own.language), () => {});
+});
 
 /** Calls `load` now, and whenever news may have been missed. Returns a function that ends this and the `listeners`. */
 export function follow(load, listeners = {}) {

@@ -13,6 +13,7 @@ from typing import Any, cast
 import msgspec
 
 from bot.core.errors import RunFailed
+from bot.core.language import Phrase
 from bot.core.redaction import Redactor
 from bot.tools.environment import without_secrets
 from bot.tools.shell import signal_group
@@ -78,13 +79,25 @@ class Child(asyncio.SubprocessProtocol):
             except ValueError:
                 log.debug("%s printed a line that is not a JSON object", self._name)
         code = self._process.get_returncode() or 0
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-        last_words = self._redact(self._stderr.decode(errors="replace")).strip().rpartition("\n")[2]
-        raise self.failure(f"it {how} before it answered" + (f" ({last_words})" if last_words else ""))
+        if code < 0:
+            reason = Phrase("it was killed by signal {signal} before it answered", signal=-code)
+        else:
+            reason = Phrase("it exited with status {status} before it answered", status=code)
+        if last_words := self._redact(self._stderr.decode(errors="replace")).strip().rpartition("\n")[2]:
+            reason = Phrase("{reason} ({words})", reason=reason, words=" ".join(last_words.split())[:LONGEST_REASON])
+        raise self.failure(reason)
 
     def failure(self, reason: str) -> RunFailed:
-        reason = " ".join(self._redact(reason).split())[:LONGEST_REASON].rstrip(".")
-        return RunFailed(f"{self._name} failed: {reason}; try again, or check that `{self._name}` works on the host.")
+        """`reason` is a Phrase, or the program's own words."""
+        if not isinstance(reason, Phrase):
+            reason = " ".join(self._redact(reason).split())[:LONGEST_REASON].rstrip(".")
+        return RunFailed(
+            Phrase(
+                "{program} failed: {reason}; try again, or check that `{program}` works on the host.",
+                program=self._name,
+                reason=reason,
+            )
+        )
 
     async def finish(self) -> None:
         """Lets the child save its session and leave by itself."""
@@ -105,7 +118,9 @@ class Child(asyncio.SubprocessProtocol):
         try:
             return await self._stdout.readline()
         except ValueError:
-            raise self.failure(f"it printed a line of more than {LONGEST_LINE >> 20} MB") from None
+            raise self.failure(
+                Phrase("it printed a line of more than {megabytes} MB", megabytes=LONGEST_LINE >> 20)
+            ) from None
 
     async def _wait(self) -> None:
         with suppress(TimeoutError):
@@ -131,7 +146,13 @@ class Launcher:
     ) -> AsyncIterator[Child]:
         path = shutil.which(program.name, path=env.get("PATH"))
         if path is None:
-            raise RunFailed(f"{program.name} is not on the PATH, so install it with: npm install -g {program.package}")
+            raise RunFailed(
+                Phrase(
+                    "{program} is not on the PATH, so install it with: npm install -g {package}",
+                    program=program.name,
+                    package=program.package,
+                )
+            )
         child = Child(program.name, self._redact)
         try:
             await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
@@ -139,13 +160,15 @@ class Launcher:
                 lambda: child, path, *arguments, env=env, cwd=folder, start_new_session=True
             )
         except OSError as error:
-            raise child.failure(f"it could not be started in {folder} ({error.strerror})") from error
+            raise child.failure(
+                Phrase("it could not be started in {folder} ({cause})", folder=folder, cause=error.strerror)
+            ) from error
         self._running.add(child)
         try:
             yield child
         except (AttributeError, KeyError, TypeError) as error:
             log.exception("%s printed an event of an unknown shape", program.name)
-            raise child.failure("it printed something that this version of Mullbot cannot read") from error
+            raise child.failure(Phrase("it printed something that this version of Mullbot cannot read")) from error
         finally:
             self._running.discard(child)
             await child.end()

@@ -9,6 +9,7 @@ from typing import Any
 from bot.agent.runtimes.child import Child, Json, Launcher, Program
 from bot.agent.runtimes.relay import Events, Relay
 from bot.core.events import AgentEvent, Spent, ToolSummary, Usage
+from bot.core.language import Phrase
 from bot.tools.commands import summarize_command
 
 CLAUDE = Program(
@@ -154,7 +155,9 @@ class Reader:
         usage = _usage(line.get("usage") or {}, max(0, relay.handle["dollars"] - earlier))
         yield Spent(usage, context=last_call.input + last_call.output)
         if line.get("is_error"):
-            raise self._child.failure(line.get("result") or " ".join(line.get("errors") or ["no reason was given"]))
+            raise self._child.failure(
+                line.get("result") or " ".join(line.get("errors") or ()) or Phrase("no reason was given")
+            )
         # After a broken stream the program asks again without streaming, and only the result has that answer.
         if self._in_message:
             yield from relay.new_message()

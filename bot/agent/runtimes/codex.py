@@ -11,6 +11,7 @@ from importlib.metadata import version
 from bot.agent.runtimes.child import Child, Json, Launcher, Program
 from bot.agent.runtimes.relay import Events, Relay
 from bot.core.events import AgentEvent, Spent, ToolSummary, Usage
+from bot.core.language import N_, Phrase
 from bot.tools.commands import summarize_command
 
 CODEX = Program("codex", "@openai/codex", ("OPENAI_API_KEY", "CODEX_API_KEY"))
@@ -155,7 +156,9 @@ class Reader:
             case "turn/completed":
                 self.done, turn = True, params["turn"]
                 if turn["status"] != "completed":
-                    raise self._child.failure((turn.get("error") or {}).get("message") or f"turn {turn['status']}")
+                    raise self._child.failure(
+                        (turn.get("error") or {}).get("message") or Phrase("turn {status}", status=turn["status"])
+                    )
 
     def _started(self, item: Json) -> Events:
         if item["type"] == "agentMessage":
@@ -182,13 +185,13 @@ def _summary(item: Json) -> ToolSummary | None:
         case "commandExecution":
             return summarize_command(_without_shell(item["command"]))
         case "fileChange":
-            return ToolSummary("📝", "Edit", ", ".join(change["path"] for change in item["changes"]))
+            return ToolSummary("📝", N_("Edit"), ", ".join(change["path"] for change in item["changes"]))
         case "webSearch":
-            return ToolSummary("🔎", "WebSearch", item["query"])
+            return ToolSummary("🔎", N_("WebSearch"), item["query"])
         case "imageView":
-            return ToolSummary("📖", "Read", item["path"])
+            return ToolSummary("📖", N_("Read"), item["path"])
         case "mcpToolCall" | "collabAgentToolCall":
-            return ToolSummary("🧩", item.get("server", "Agent"), item["tool"])
+            return ToolSummary("🧩", item.get("server", N_("Agent")), item["tool"])
     return None
 
 

@@ -1,6 +1,6 @@
 """Active Memory: keeps what a sender asks it to remember, and recalls it before a run. It uses the public API alone."""
 
-from mullbot import Command, Tool
+from mullbot import N_, Command, Tool
 
 from bot.plugins.memory.command import MEMORY
 from bot.plugins.memory.running import before_run, remember
@@ -9,7 +9,7 @@ __all__ = ["before_run", "register_commands", "register_tools"]
 
 
 def register_tools() -> list[Tool]:
-    return [Tool(remember, for_members=True, emoji="🧠")]
+    return [Tool(remember, for_members=True, emoji="🧠", label=N_("Remember"))]
 
 
 def register_commands() -> list[Command]:

@@ -9,9 +9,11 @@ _OPENINGS = (
     r"(?:retiens|souviens-toi|recuerda|lembre-se(?: de)?|lembra)(?: que\b| qu['’]| ?:)",
     r"ricorda(?:ti)?(?: che\b|:)",
     r"(?:запомни(?:те)?|запам['’]ятай)(?:,? (?:что|що)\b|[:,])",
+    r"zapamiętaj(?: sobie)?(?:,? że\b|:)",
+    r"(?:şunu )?(?:hatırla(?:yın)?|unutma(?:yın)?):",
     r"[请請]?[记記]住[:：,，]?",
 )
-_POLITE = r"(?:(?:please|hey|hi|ok|okay|also|and|oh|btw|bitte|por favor|пожалуйста)[,!]? ){0,3}"
+_POLITE = r"(?:(?:please|hey|hi|ok|okay|also|and|oh|btw|bitte|por favor|пожалуйста|proszę|lütfen)[,!]? ){0,3}"
 _LEADING = re.compile(rf"{_POLITE}(?:{'|'.join(_OPENINGS)})\s*(?P<fact>.+?)(?:\n\n|\Z)", re.IGNORECASE | re.DOTALL)
 _TRAILING = re.compile(rf"(?P<fact>.+)[.,;!] {_POLITE}remember (?:that|this)(?:,? please)?[.!]?\Z", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")

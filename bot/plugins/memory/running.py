@@ -4,7 +4,7 @@ import time
 from itertools import islice
 from typing import Annotated
 
-from mullbot import BeforeRun, RunContext, ToolError
+from mullbot import BeforeRun, RunContext, ToolError, _
 
 from bot.plugins.memory.asking import LONGEST_REQUEST, fact_asked
 from bot.plugins.memory.facts import LONGEST_FACT, Facts
@@ -19,14 +19,29 @@ EARLIER_MESSAGES = 3  # that "remember that" may point back to
 async def before_run(ctx: BeforeRun) -> None:
     began = time.perf_counter()
     recalled, count = await facts.recall(ctx.text) if (facts := _facts(ctx)) else ([], 0)
-    spent = f"{(time.perf_counter() - began) * 1000:.1f}"
+    spent = (time.perf_counter() - began) * 1000
     if recalled:
         ctx.add_context(RECALLED, "\n".join(fact for fact in recalled if not ctx.was_given(fact)))
-        ctx.trace(f"Active Memory: recalled {len(recalled)} of {count:,} in {spent} ms: {' · '.join(recalled)}")
+        ctx.trace(
+            _(
+                "Active Memory: recalled {recalled} of {total:,} in {milliseconds:.1f} ms: {facts}",
+                recalled=len(recalled),
+                total=count,
+                milliseconds=spent,
+                facts=" · ".join(recalled),
+            )
+        )
     elif facts:
-        ctx.trace(f"Active Memory: recalled 0 of {count:,} in {spent} ms.")
+        ctx.trace(
+            _("Active Memory: recalled 0 of {total:,} in {milliseconds:.1f} ms.", total=count, milliseconds=spent)
+        )
     else:
-        ctx.trace(f"Active Memory: recalled 0 in {spent} ms, since this run is not one sender's own.")
+        ctx.trace(
+            _(
+                "Active Memory: recalled 0 in {milliseconds:.1f} ms, since this run is not one sender's own.",
+                milliseconds=spent,
+            )
+        )
     # On a repeat the first run has saved it, and it may have been deleted since.
     for fact in () if ctx.is_repeat else _asked(ctx):
         try:
@@ -67,5 +82,5 @@ async def _save(ctx: RunContext, fact: str) -> str:
     if not facts:
         raise ToolError("Memory is off for anonymous senders and in conversations that several people share.")
     kept = await facts.add(fact)
-    ctx.trace(f"Active Memory: saved: {kept}")
+    ctx.trace(_("Active Memory: saved: {fact}", fact=kept))
     return kept

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
+from bot.core.language import Phrase
 from bot.core.thinking import ThinkingProfile
 from bot.providers.traits import BASE, BEDROCK, MESSAGES, FastMode, Json, ModelFacts, Traits, offer
 
@@ -23,7 +24,7 @@ ADAPTIVE = ("off", "minimal", "low", "medium", "adaptive", "high")
 FULL = (*ADAPTIVE, "xhigh", "max")
 EFFORTS = {"minimal": "low", "ultra": "max"}
 
-PREMIUM = FastMode({"speed": "fast"}, note="Anthropic charges a premium price for it.")
+PREMIUM = FastMode({"speed": "fast"}, note=Phrase("Anthropic charges a premium price for it."))
 PRIORITY = FastMode({"service_tier": "auto"}, {"service_tier": "standard_only"})
 FAST_MODES = {
     ("opus", (5, 0)): replace(PREMIUM, headers={"anthropic-beta": "fast-mode-2026-02-01"}),

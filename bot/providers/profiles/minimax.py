@@ -2,11 +2,12 @@
 
 import re
 
+from bot.core.language import Phrase
 from bot.providers.profiles.claude import BUDGETS, budget_thinking
 from bot.providers.traits import BASE, MESSAGES, FastMode, ModelFacts, Traits, offer
 
 TWINS = ("MiniMax-M2.7", "MiniMax-M2.7-highspeed")
-HIGHSPEED = FastMode({"model": TWINS[1]}, note="The high-speed model costs twice as much.")
+HIGHSPEED = FastMode({"model": TWINS[1]}, note=Phrase("The high-speed model costs twice as much."))
 
 
 def traits(facts: ModelFacts) -> Traits | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from bot.core.language import Phrase
 from bot.core.models import ModelCall
 from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
@@ -150,7 +151,7 @@ class CompletionsReader(EventReader[Chunk]):
         if reason in ("error", "network_error", "insufficient_system_resource"):
             raise StreamFailure(reason)
         self.whole, self.cut = True, reason in ("length", "model_context_window_exceeded")
-        self.declined = "content filter" if reason in ("content_filter", "sensitive") else ""
+        self.declined = Phrase("content filter") if reason in ("content_filter", "sensitive") else ""
         if usage:
             self._count(usage)
 

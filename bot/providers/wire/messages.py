@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from bot.core.language import Phrase
 from bot.core.models import ModelCall
 from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
@@ -130,7 +131,7 @@ class MessagesReader(EventReader[Event]):
                 self._count(usage)
             if delta and (reason := delta.stop_reason):
                 self.whole, self.cut = True, reason in ("max_tokens", "model_context_window_exceeded")
-                self.declined = "safety refusal" if reason == "refusal" else ""
+                self.declined = Phrase("safety refusal") if reason == "refusal" else ""
                 self._settle_calls()
 
     def _open(self, index: int, block: Block) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from bot.core.language import Phrase
 from bot.core.models import ModelCall
 from bot.core.transcript import Message
 from bot.providers.failures import StreamFailure
@@ -145,7 +146,7 @@ class ResponsesReader(EventReader[Event]):
         reason = (response.incomplete_details or {}).get("reason")
         self.whole = self.ended = True
         self.cut = reason == "max_output_tokens"
-        self.declined = "content filter" if reason == "content_filter" else ""
+        self.declined = Phrase("content filter") if reason == "content_filter" else ""
         self.served_fast = response.service_tier in ("priority", "fast")
         if usage := response.usage:
             given, made = usage.input_tokens_details or TokenDetails(), usage.output_tokens_details or TokenDetails()

@@ -24,8 +24,8 @@ export function suggestions(before, row, models) {
 
   const [, name, start] = VALUE.exec(tail) ?? [];
   const field = fields.get(name?.toLowerCase());
-  if (!field) return [];
-  return [...choices(field, row, models), [CLEAR, CLEAR]]
+  const listed = commands.find((command) => command.name === name?.toLowerCase())?.choices ?? [];
+  return (field ? [...choices(field, row, models), [CLEAR, CLEAR]] : listed.map((word) => [word, word]))
     .filter((choice) => choice.some((text) => text.toLowerCase().startsWith(start.toLowerCase())))
     .map(([word, label]) => ({ word, hint: label === word ? "" : label, typed: start.length }));
 }

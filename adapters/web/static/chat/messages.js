@@ -1,7 +1,6 @@
 // One message of each kind.
 
 import { useState } from "../vendor/preact-hooks.js";
-import { whole } from "../format.js";
 import { gateway, randomId } from "../gateway.js";
 import { Banner, copy, html } from "../ui.js";
 import { words } from "../words.js";
@@ -56,7 +55,7 @@ function Asked({ message, conversation }) {
     <${Files} message=${message} conversation=${conversation} />
     ${text && html`<div class="bubble plain" dir="auto">${isCut ? `${text.slice(0, LONGEST_SHOWN / 2)}…` : text}</div>`}
     <footer>
-      ${isCut && html`<button class="quiet" onClick=${() => setWhole(true)}>${words.showAll(whole(text.length))}</button>`}
+      ${isCut && html`<button class="quiet" onClick=${() => setWhole(true)}>${words.showAll(text.length)}</button>`}
       ${edited && html`<span>${words.edited}</span>`}
       ${isWaiting && html`<span>${words.waiting}</span>`}
       ${isWaiting && text && html`<button class="quiet" onClick=${() => setEditing(true)}>${words.edit}</button>`}

@@ -1,7 +1,6 @@
 // The chat page.
 
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "../vendor/preact-hooks.js";
-import { compact } from "../format.js";
 import { gateway } from "../gateway.js";
 import { chatName } from "../sidebar.js";
 import { Banner, html, IconButton, useObserved } from "../ui.js";
@@ -78,7 +77,7 @@ export function ChatPage({ session, menu, onUsed }) {
       <header class="bar">
         ${menu}
         <h1 title=${session}>${name}</h1>
-        ${row?.contextTokens > 0 && html`<small>${words.context(compact(row.contextTokens))}</small>`}
+        ${row?.contextTokens > 0 && html`<small>${words.context(row.contextTokens)}</small>`}
       </header>
       <div class="scroller" ref=${scroller} onScroll=${onScroll} tabindex="0" role="log" aria-label=${words.conversation}>
         <div class="thread"><${Thread} conversation=${conversation} /></div>

@@ -1,7 +1,7 @@
 // The Sessions page: every session that the token may see, with its overrides.
 
 import { useEffect, useMemo, useState } from "../vendor/preact-hooks.js";
-import { compact, relative, whole } from "../format.js";
+import { relative, whole } from "../format.js";
 import { faultOf, follow, gateway } from "../gateway.js";
 import { patchValue, SettingMenu } from "../settings.js";
 import { chatLink, chatName } from "../sidebar.js";
@@ -78,7 +78,7 @@ function Row({ row, fields, listing }) {
         <code>${row.key}</code>
         <small>
           ${row.updatedAt && html`<span>${relative(Math.min(row.updatedAt, Date.now()))}</span>`}
-          <span>${words.tokenCount(compact(row.totalTokens))}</span>
+          <span>${words.tokenCount(row.totalTokens)}</span>
           ${gateway.may("write") && html`<button class="quiet" onClick=${reset}>${words.reset}</button>`}
         </small>
       </th>
