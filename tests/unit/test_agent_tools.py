@@ -305,7 +305,7 @@ async def test_steering_joins_after_the_results_and_is_never_trimmed(chat, catal
     got = await chat.say("go")
     assert [message.role for message in catalog.calls[1].messages[1:]] == ["assistant", *["tool"] * 4, "user"]
     assert catalog.calls[1].messages[-1].text == advice and catalog.calls[1].messages[-2].text.endswith("[…]")
-    assert got.events[got.events.index(Recorded(Message("user", advice))) + 1] == Checkpoint()
+    assert got.events[got.events.index(Recorded(Message("user", advice, author="terminal:1"))) + 1] == Checkpoint()
     resumed = await chat.say("go", progress=chat.history.pop()[:-1])
     assert not resumed.of(ToolFinished) and catalog.calls[-1].messages[-1].text == advice
 
