@@ -7,6 +7,7 @@ import os
 
 import aiohttp
 
+from bot.core.language import _, speaking
 from tests.gateway_client import connected
 from tests.lab import ADMINS, GATEWAY_TOKEN, until
 from tests.standins.discord import CHANNEL_ID
@@ -94,7 +95,9 @@ class OnTelegram(Person):
 
     def ever_shown(self):
         calls = (
-            params for _, params in self.lab.telegram.calls if params.get("chat_id") in (self.place, str(self.place))
+            params
+            for _method, params in self.lab.telegram.calls
+            if params.get("chat_id") in (self.place, str(self.place))
         )
         return "\n".join(params.get("text", "") for params in calls)
 
@@ -199,7 +202,8 @@ class OnWeb(Person):
 
     def texts(self, since=0):
         def shown(message):
-            heading = "Thinking" if message["kind"] == "thinking" else ""
+            with speaking(message.get("language", "en")):
+                heading = _("Thinking") if message["kind"] == "thinking" else ""
             return "\n".join(filter(None, (heading, message["text"], message.get("code"))))
 
         return [shown(message) for message in self.sent[since:]]

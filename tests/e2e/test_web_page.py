@@ -306,3 +306,28 @@ async def test_the_sessions_page_pages_searches_sets_and_follows(lab, chat):
     await expect(page.locator(".listing footer span")).to_have_text("21–24 of 24")
     await page.set_viewport_size({"width": 360, "height": 700})
     assert await page.locator(".scroller").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+async def test_the_page_follows_the_browsers_language_and_then_the_persons_choice(lab, context):
+    await lab.start({"locale": "auto"}, ())
+    async with await context.browser.new_context(locale="ru-RU", viewport={"width": 360, "height": 700}) as russian:
+        chat = Chat(lab, page := await russian.new_page())
+        await page.goto(lab.gateway)
+        await chat.labelled("Токен шлюза").fill(GATEWAY_TOKEN)
+        await chat.button("Войти").click()
+        chat.box = chat.labelled("Сообщение")
+        await chat.labelled("Размышления").select_option("high")
+        await expect(page.get_by_role("status")).to_have_text("Установлен уровень размышлений high.")
+        await chat.say("/reasoning on sum?", Reply("Nine.", "four plus five"))
+        await expect(page.locator(".thinking:not(.live) summary")).to_have_text("Размышления")
+        await expect(page.locator("header.bar small")).to_have_text(re.compile(r"\d токен(а|ов)? в контексте"))
+        assert await page.evaluate("document.documentElement.scrollWidth") == 360
+
+        await chat.box.fill("/language Türkçe")
+        await chat.box.press("Enter")
+        await expect(page.locator("html")).to_have_attribute("lang", "tr")
+        await expect(page.locator(".notice")).to_have_text("Dil Türkçe olarak ayarlandı.")
+        await expect(chat.labelled("Mesaj")).to_have_value("")
+        await page.goto(f"{lab.gateway}/#sessions")
+        await expect(page.get_by_text("Son 30 gün")).to_be_visible()
+        await expect(page.locator("td.thinkingLevel small")).to_have_text("bu oturum")

@@ -147,6 +147,7 @@ class Telegram:
         self.drafts: dict[int, list[str]] = defaultdict(list)
         self.typing: dict[int, int] = defaultdict(int)
         self.commands: list[Json] = []
+        self.commands_by_language: dict[str, list[Json]] = {}
         self.violations: list[str] = []
         self.unknown: list[str] = []
         self.calls: list[tuple[str, Json]] = []
@@ -322,7 +323,12 @@ class Telegram:
             case "setMyCommands":
                 if not all(re.fullmatch(r"[a-z0-9_]{1,32}", c["command"]) for c in params["commands"]):
                     raise Refusal(400, "Bad Request: BOT_COMMAND_INVALID")
-                self.commands = params["commands"]
+                if language := params.get("language_code"):
+                    self.commands_by_language[language] = params["commands"]
+                else:
+                    self.commands = params["commands"]
+            case "deleteMyCommands":
+                self.commands_by_language.pop(params["language_code"], None)
             case "getMyCommands":
                 return self.commands
             case "getMe":
