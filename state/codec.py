@@ -58,8 +58,8 @@ def acceptance_fields(acceptance: Acceptance) -> dict[str, Any]:
         "owner": to_json(acceptance.owner) if acceptance.owner else False,
         "admin": to_json(acceptance.admin) if acceptance.admin else False,
         "heard": repr(acceptance.heard_until) if acceptance.heard_until else False,
-        "chosen_languages": acceptance.chosen_languages,
-        "client_languages": acceptance.client_languages,
+        "chosen_languages": acceptance.chosen_languages or False,
+        "client_languages": acceptance.client_languages or False,
     }
     if turn := acceptance.turn:
         fields |= {"turn": turn_entry(turn), "takes_aside": turn.kind in ("message", "steer")}

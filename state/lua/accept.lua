@@ -70,8 +70,8 @@ local function apply()
     touch()
   end
   if op.admin then redis.call('SET', prefix .. 'last-admin', op.admin) end
-  keep_languages('chosen', op.chosen_languages)
-  keep_languages('client', op.client_languages)
+  if op.chosen_languages then keep_languages('chosen', op.chosen_languages) end
+  if op.client_languages then keep_languages('client', op.client_languages) end
   queue_bubbles()
 end
 
