@@ -190,6 +190,8 @@ class Api(Calls):
             try:
                 return await self.call(method, parameters | {"chat_id": int(chat)})
             except Rejected as rejected:
+                if rejected.status == HTTPStatus.UNAUTHORIZED:  # the message keeps until the token is put right
+                    raise RetryLater(str(rejected)) from None
                 if rejected.migrated_to:
                     await self._upgrades.learn(chat, str(rejected.migrated_to))
                 if not (rejected.migrated_to and can_follow):

@@ -74,6 +74,7 @@ def from_message(message: Message, fields: Collection[str], me: User) -> Inbound
         attachments=tuple(attachments),
         more_follows=seam is not None or bool(message.media_group_id),
         album=message.media_group_id,
+        sent_at=message.date,
         client_language=message.author.language_code if message.author and sender.id else "",
     )
 

@@ -49,6 +49,7 @@ class File(Struct):
 
 class Message(Struct):
     message_id: int = 0
+    date: int = 0
     chat: Chat | None = None
     author: User | None = field(name="from", default=None)
     sender_chat: Chat | None = None

@@ -65,6 +65,9 @@ class RedactingHandler(logging.Handler):
 
 
 def load(config: Path | None, log_level: str = "WARNING", *, needs_gateway_token: bool = False) -> "Setup":
+    # The default of 700 spends a tenth of the start and of each answer on collections that find next to nothing.
+    gc.set_threshold(20_000)
+
     from bot.config.load import load_setup
 
     setup = load_setup(config, needs_gateway_token=needs_gateway_token)

@@ -68,7 +68,7 @@ class BotMonitor:
 
     async def _hearing(self) -> dict[str, bool]:
         await self._pipeline.context.store.get("ping")
-        return {name: await self._pipeline.is_hearing(name) for name in self._channels}
+        return {name: await self._pipeline.context.is_hearing(name) for name in self._channels}
 
 
 def _figures(tally: Tally) -> Json:

@@ -93,6 +93,7 @@ class Inbound:
     edits: str = ""  # the id of the earlier message whose text this replaces
     more_follows: bool = False  # it may be one part of a long paste or an album
     album: str = ""  # the same for the parts of an album
+    sent_at: float = 0.0  # by the platform's clock, on one that cuts messages into parts
     scheduled: Scheduled | None = None
     inline: tuple[tuple[str, str], ...] = ()  # settings and their values as typed, as if they began the text
     client_language: str = ""  # a tag such as "ru-RU", if the sender's client gives one

@@ -1,5 +1,6 @@
 """An accepted message, and what a runtime is given to answer it."""
 
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -82,6 +83,7 @@ class Run:
     progress: Sequence[Message]  # what this turn had recorded by its last checkpoint, if it is being taken over
     host: Host
     begun: frozenset[str] = frozenset()  # keys of the tool calls that had started by then
+    started_at: float = field(default_factory=time.time)  # of its first attempt
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ LONGEST_ECHO = 80
 LONGEST_BUTTON_COMMAND = 64  # bytes: Telegram's limit
 MOST_BUTTONS = 25  # Discord's limit
 HOW_TO_BECOME_ADMIN = N_(
-    "To become one, ask whoever runs this bot to add your id (see /whoami) to commands.ownerAllowFrom."
+    "To become one, ask whoever runs this bot to add your id (see /whoami) to commands.ownerAllowFrom. "
+    "On the web page it takes a token with operator.admin."
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from bot.core.events import AgentEvent, Answer, Notice, ToolFinished, ToolStarted, ToolSummary
@@ -79,22 +80,22 @@ def tool_output(output: str, shown: Visibility) -> str:
 
 
 def merged(bubbles: Sequence[Bubble]) -> tuple[Bubble, int]:
-    """The leading tool bubbles of one thread as one, without outputs, and how many they were."""
-    first, count = bubbles[0], 0
-    while count < len(bubbles) and bubbles[count].kind is BubbleKind.TOOL and bubbles[count].address == first.address:
-        count += 1
-    if count < 2:
+    """The leading tool bubbles of one thread as one that fits a message, and how many they were."""
+    first = bubbles[0]
+    taken = list(takewhile(lambda bubble: bubble.kind is BubbleKind.TOOL and bubble.address == first.address, bubbles))
+    if len(taken) < 2:
         return first, 1
-    texts = [bubble.text for bubble in bubbles[:count]]
     # Failures are always shown, so the lines that do not fit are the others.
-    room, kept = LONGEST_MERGE, set()
-    for at in sorted(range(count), key=lambda at: not texts[at].startswith(FAILURE_SIGN)):
-        if (room := room - len(texts[at]) - 1) >= 0:
+    room, kept = LONGEST_MERGE // (2 if any(bubble.code for bubble in taken) else 1), set()
+    for at in sorted(range(len(taken)), key=lambda at: not taken[at].text.startswith(FAILURE_SIGN)):
+        if (room := room - len(taken[at].text) - 1) >= 0:
             kept.add(at)
-    lines = [texts[at] for at in sorted(kept)]
-    if len(kept) < count:
-        lines.append(_("… and {number} more", number=count - len(kept)))
-    return replace(first, id=f"{first.id}+{count}", text="\n".join(lines), code=""), count
+    lines = [taken[at].text for at in sorted(kept)]
+    if len(kept) < len(taken):
+        lines.append(_("… and {number} more", number=len(taken) - len(kept)))
+    outputs = [taken[at].code for at in sorted(kept) if taken[at].code]
+    code = "\n──\n".join(_shortened(output, LONGEST_MERGE // 2 // len(outputs)) for output in outputs)
+    return replace(first, id=f"{first.id}+{len(taken)}", text="\n".join(lines), code=code), len(taken)
 
 
 def _reasoning_of(exchange: Sequence[Message]) -> str:

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from bot.core.events import Usage
-from bot.core.language import N_, _, localized
-from bot.core.messages import Rights
+from bot.core.language import N_, _, localized, speaking
+from bot.core.messages import Bubble, BubbleKind, Rights
 from bot.core.runs import ChatCommand, CommandCall
 from bot.core.store import EVERY_SENDER, Acceptance
 from bot.core.thinking import RANKS
@@ -59,11 +59,23 @@ async def new(incoming: Incoming, text: str) -> Acceptance:
 
 
 async def stop(incoming: Incoming, text: str) -> Acceptance:
-    waiting = await incoming.context.store.inbox(incoming.blank.session)
-    stopped = [incoming.whose in (EVERY_SENDER, turn.sender.key) for turn in waiting if turn]
-    if not any(stopped):
-        return incoming.saying(_("Nothing to stop."))
-    dropped = sum(stopped[1:])
+    store, here = incoming.context.store, incoming.inbound.address
+    waiting = [turn for turn in await store.inbox(incoming.blank.session) if turn]
+    stopped = [turn for turn in waiting if incoming.whose in (EVERY_SENDER, turn.sender.key)]
+    if not stopped:
+        # With nothing going on, "/stop by the shop" is more likely a message than a command.
+        return (
+            incoming.as_message(incoming.inbound.text, incoming.blank)
+            if text
+            else incoming.saying(_("Nothing to stop."))
+        )
+    elsewhere = {(turn.address.channel, turn.address.chat): turn for turn in stopped if not turn.scheduled}
+    elsewhere.pop((here.channel, here.chat), None)
+    for turn in elsewhere.values():
+        with speaking(turn.language):
+            notice = _("What you sent was stopped from another chat, so it gets no answer.")
+        await store.post(Bubble(f"{turn.id}:stopped", turn.address, BubbleKind.NOTICE, notice, language=turn.language))
+    dropped = sum(turn is not waiting[0] for turn in stopped)
     reply = _("Stopped. Waiting messages dropped: {dropped}.", dropped=dropped) if dropped else _("Stopped.")
     return incoming.saying(reply, replace(incoming.blank, stop=incoming.whose))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from bot.config.schema import Config
-from bot.core.channels import Adapter, Downloads, SendsFiles, ShowsPreviews, ShowsTyping
+from bot.core.channels import Adapter, Downloads, ReportsHealth, SendsFiles, ShowsPreviews, ShowsTyping
 from bot.core.events import AgentEvent
 from bot.core.language import language_for
 from bot.core.models import Catalog
@@ -48,6 +48,13 @@ class Context:
     commands: Mapping[str, ChatCommand] = field(default_factory=dict)  # those that plugins add
     channels: dict[str, Channel] = field(default_factory=dict)
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # this process's, as in ("runs", "failed")
+
+    async def is_hearing(self, name: str) -> bool:
+        """Whether this process, or the one that listens in its place, has heard from a channel's platform lately."""
+        channel = self.channels.get(name)
+        if not channel or not isinstance(channel.adapter, ReportsHealth):
+            return channel is not None
+        return channel.adapter.is_hearing or await self.store.get(f"hearing:{name}") is not None
 
     def settings(
         self, agent: str, place: Place, overrides: Mapping[str, str], preference: Preference = NO_PREFERENCE

@@ -18,12 +18,13 @@ log = logging.getLogger(__name__)
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 30.0
 GATHERING_SECONDS = 0.25
-MOST_UNSURE_TRIES = 3  # each may have posted the message
+UNSURE_PAUSES = (0.25, 4.0, 20.0)  # few, because each try may have posted the message
 LONGEST_IN_MESSAGES = 50_000
 UNDELIVERED = {
     BubbleKind.ANSWER: N_("I had an answer, but this chat's platform refused it ({reason}). Please ask again."),
     BubbleKind.FILE: N_("I could not send the file ({reason})."),
 }
+UNCONFIRMED = N_("My last message may not have reached you. If it did not, send /retry.")
 
 Call = Callable[[], Awaitable[None]]
 
@@ -41,7 +42,7 @@ class Courier:
         self._store, self._channel, self._batch = context.store, channel, batch
         self._draining, self._closed = draining, closed
         self._gate, self._chat = channel.adapter.gate, batch.bubbles[0].address.chat
-        self._counts, self._redact = context.counts, context.redact
+        self._counts, self._redact, self._is_hearing = context.counts, context.redact, context.is_hearing
         self._has_waited = False
         self._gate.inherit(self._chat, batch.rest, self._store.leases.peers + 1)
 
@@ -84,8 +85,9 @@ class Courier:
         except PlatformError as error:
             self._counts["sends", "given_up"] += 1
             log.warning("A bubble for %s chat %s was given up: %s", bubble.address.channel, self._chat, error)
-            if bubble.kind in UNDELIVERED and isinstance(error, Refused):
-                text = self._redact(_(UNDELIVERED[bubble.kind], reason=localized(error).rstrip(".")))
+            if bubble.kind in UNDELIVERED:
+                sentence = UNDELIVERED[bubble.kind] if isinstance(error, Refused) else UNCONFIRMED
+                text = self._redact(_(sentence, reason=localized(error).rstrip(".")))
                 notice = Bubble(f"{bubble.id}!", bubble.address, BubbleKind.NOTICE, text, language=bubble.language)
                 with contextlib.suppress(PlatformError):
                     await self._send(self._rendered(notice), 0)
@@ -118,7 +120,7 @@ class Courier:
             await self._call(calls[index])
 
     async def _call(self, call: Call, *, is_paced: bool = True) -> None:
-        backoff, unsure_tries = FIRST_BACKOFF, 0
+        backoff, unsure_pauses = FIRST_BACKOFF, list(UNSURE_PAUSES)
         while True:
             await self._wait_for_gate()
             if is_paced and (turn := self._gate.spend(self._chat)):
@@ -134,9 +136,13 @@ class Courier:
             except Exception as error:
                 if not isinstance(error, OutcomeUnknown):
                     log.exception("A send failed unexpectedly.")
-                if (unsure_tries := unsure_tries + 1) == MOST_UNSURE_TRIES:
+                cause = f"{error}; it may arrive twice"
+                if unsure_pauses:
+                    wait = unsure_pauses.pop(0)
+                elif await self._is_hearing(self._channel.adapter.name):
                     raise OutcomeUnknown(str(error)) from error
-                wait, cause = backoff, f"{error}; it may arrive twice"
+                else:
+                    wait = LONGEST_BACKOFF  # the whole platform is silent, so this message is not to blame
             self._counts["sends", "retried"] += 1
             log.warning("A send to chat %s is tried again in %.1f s: %s", self._chat, wait, cause)
             self._gate.hold(self._chat, wait)

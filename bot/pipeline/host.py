@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 
 from bot.core.errors import Refused, RetryLater, RunFailed
 from bot.core.events import AgentEvent, Checkpoint, Notice, ReasoningDelta, Restart, TextDelta
@@ -17,7 +18,7 @@ from bot.pipeline.context import Context
 from bot.pipeline.ledger import Ledger
 from bot.pipeline.live import Live
 
-BEGUN = "begun:"
+BEGUN, STARTED = "begun:", "started"
 DOWNLOAD_PAUSES = (0.3, 1.0, 3.0)
 FILE_SECONDS = 7 * 24 * 3600  # a file is deleted once it is sent; this is for one that never is
 
@@ -34,6 +35,7 @@ class RunHost:
     def __init__(self, context: Context, ledger: Ledger, live: Live, spending: Spending) -> None:
         self._context, self._ledger, self._live, self._spending = context, ledger, live, spending
         self._channel = context.channels[ledger.turn.address.channel]
+        self.started_at = float(ledger.notes.get(STARTED) or time.time())
         self._steered_up_to: str | None = None
 
     def setting(self, name: str) -> str:
@@ -109,6 +111,8 @@ class RunHost:
 
     async def _checkpoint(self, event: Checkpoint) -> None:
         self.check_budget()
+        if STARTED not in self._ledger.notes:
+            self._ledger.note(STARTED, str(self.started_at))
         for key in event.beginning:
             self._ledger.note(BEGUN + key, "")
         await self._ledger.checkpoint()

@@ -2,28 +2,27 @@
 
 import asyncio
 import logging
-import time
 from dataclasses import dataclass, replace
 from functools import partial
 
 from bot.core.channels import FollowsGroups
 from bot.core.language import AUTO, ENGLISH, _, language_for, speaking
-from bot.core.messages import Attachment, Inbound, Receipt, Rights, Room
-from bot.core.store import Acceptance, Overheard, Preference, Status, View
+from bot.core.messages import Inbound, Receipt, Rights, Room
+from bot.core.store import Acceptance, Preference, Status, View
 from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
 from bot.pipeline import commands, door
 from bot.pipeline.access import Denial, Place, admit, group_key, place_of
 from bot.pipeline.context import Context, Tasks
 from bot.pipeline.incoming import Incoming, refused
-from bot.pipeline.joining import PART_SECONDS
+from bot.pipeline.overhearing import overhear, overheard
+from bot.pipeline.parts import Parts, Whole
 from bot.pipeline.routing import Router, agent_of
 from bot.pipeline.workers import Workers
 
 log = logging.getLogger(__name__)
 
-LONGEST_OVERHEARD = 2000
-ALBUM_SECONDS = 10 * PART_SECONDS  # an album has up to ten parts
+AFTER_MENTION = (": /", ", /")  # what "@bot: /status" leaves once the mention is removed
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +31,7 @@ class Arrival:
     lead: Leading | None
     place: Place
     blank: Acceptance
+    whole: Whole | None
     is_continuation: bool
 
 
@@ -40,32 +40,30 @@ class Intake:
         self._context, self._workers = context, workers
         self._router = Router(context.config)
         self._latest: dict[str, asyncio.Task[Receipt]] = {}
-        self._unfinished: dict[tuple[str, str, str], asyncio.TimerHandle] = {}  # pastes and albums
-        self._unclaimed: dict[tuple[str, str, str], list[Attachment]] = {}  # of albums that await their mention
+        self._parts = Parts()
         self.tasks = Tasks()
 
     async def receive(self, inbound: Inbound) -> Receipt:
         if inbound.scheduled and inbound.room:
             inbound = await self._followed(inbound, inbound.room)
+        elif inbound.addressed and inbound.text.startswith(AFTER_MENTION):
+            inbound = replace(inbound, text=inbound.text[1:].lstrip(" "))
         lead = None if inbound.forwarded or inbound.scheduled else leading(inbound.text, inbound.bot_name)
         place = place_of(self._context.config, inbound.sender.platform, inbound.room)
-        blank = Acceptance(f"{inbound.address.channel}:{inbound.id}", self._router.session(inbound))
+        session, parts = self._router.session(inbound), self._parts
         is_command = bool(lead and (lead.known or lead.name in self._context.commands))
-        part_of = (blank.session, inbound.sender.key, inbound.album)
-        is_continuation = part_of in self._unfinished and not inbound.edits and not (is_command and not inbound.album)
-        if not is_continuation:
+        if not (continued := parts.continued_by(session, inbound, is_command=is_command)):
             if lead and lead.for_other_bot:
                 return Receipt.IGNORED
             if inbound.room and place.requires_mention and not (inbound.addressed or is_command):
-                self._keep_for_mention(part_of, inbound)
-                await self._overhear(inbound, inbound.room, place)
+                parts.keep_for_mention(session, inbound)
+                await overhear(self._context, inbound, inbound.room, place)
                 return Receipt.IGNORED
-        if not inbound.edits:
-            if unclaimed := self._unclaimed.pop(part_of, None):
-                inbound = replace(inbound, attachments=(*unclaimed, *inbound.attachments))
-            self._expect_part(part_of, inbound.more_follows)
-        arrival, earlier = Arrival(inbound, lead, place, blank, is_continuation), self._latest.get(blank.session)
-        task = self._latest[blank.session] = self.tasks.start(self._in_order(earlier, arrival))
+        blank = Acceptance(f"{inbound.address.channel}:{inbound.id}", session)
+        whole = parts.expect_more(session, inbound, continued)
+        arrival = Arrival(parts.with_kept(session, inbound), lead, place, blank, whole, continued is not None)
+        earlier = self._latest.get(session)
+        task = self._latest[session] = self.tasks.start(self._in_order(earlier, arrival))
         # The write may lease work to this process, so it goes on even if the adapter stops waiting.
         receipt = await asyncio.shield(task)
         self._context.counts["messages", receipt.name.lower()] += 1
@@ -77,20 +75,6 @@ class Intake:
         if not channel or not isinstance(channel.adapter, FollowsGroups):
             return inbound
         return replace(inbound, room=await channel.adapter.follow(room))
-
-    def _keep_for_mention(self, part_of: tuple[str, str, str], inbound: Inbound) -> None:
-        if inbound.album and not inbound.edits:
-            if part_of not in self._unclaimed:
-                asyncio.get_running_loop().call_later(ALBUM_SECONDS, self._unclaimed.pop, part_of, None)
-            self._unclaimed.setdefault(part_of, []).extend(inbound.attachments)
-
-    def _expect_part(self, part_of: tuple[str, str, str], more_follows: bool) -> None:
-        if timer := self._unfinished.pop(part_of, None):
-            timer.cancel()
-        if more_follows:
-            self._unfinished[part_of] = asyncio.get_running_loop().call_later(
-                PART_SECONDS, self._unfinished.pop, part_of
-            )
 
     async def _in_order(self, earlier: asyncio.Task[Receipt] | None, arrival: Arrival) -> Receipt:
         session = arrival.blank.session
@@ -140,8 +124,8 @@ class Intake:
             return Receipt.STORED if reply and await self._accept(reply) is Status.DONE else Receipt.DENIED
         else:
             settings = context.settings(agent_of(blank.session), arrival.place, view.session.overrides, preference)
-            is_shared, overheard = self._router.is_shared(inbound), await self._overheard(inbound)
-            incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, overheard)
+            is_shared, chatter = self._router.is_shared(inbound), await overheard(context, inbound)
+            incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, chatter)
             acceptance = await _decide(incoming, arrival)
             if rights is Rights.ADMIN and not inbound.rights and not inbound.scheduled:
                 acceptance = replace(acceptance, admin=incoming.writer)
@@ -155,23 +139,11 @@ class Intake:
         write = partial(self._context.store.accept, acceptance)
         return (await self._workers.dispatch(write, wants_job=wants_job)).status
 
-    async def _overhear(self, inbound: Inbound, room: Room, place: Place) -> None:
-        sender, most = inbound.sender, self._context.config.history_limit(inbound.sender.platform)
-        if most and inbound.text.strip() and not place.is_closed:
-            text = inbound.text[:LONGEST_OVERHEARD]
-            message = Overheard(inbound.edits or inbound.id, sender.key, sender.name, text, time.time())
-            needed_grant = group_key(sender.platform, room) if place.is_unlisted else ""
-            await self._context.store.overhear(f"{sender.platform}:{room.key}", message, most, needed_grant)
-
-    async def _overheard(self, inbound: Inbound) -> list[Overheard]:
-        most = self._context.config.history_limit(inbound.sender.platform) if inbound.room else 0
-        if not inbound.room or inbound.scheduled or not most:
-            return []
-        return (await self._context.store.overheard(f"{inbound.sender.platform}:{inbound.room.key}"))[-most:]
-
 
 async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:
-    inbound, lead = arrival.inbound, arrival.lead
+    inbound, lead, whole = arrival.inbound, arrival.lead, arrival.whole
+    if whole and whole.is_refused:
+        return incoming.blank
     try:
         if inbound.edits:
             return incoming.blank if lead and lead.command else await incoming.as_edit()
@@ -181,4 +153,6 @@ async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:
             return await handler(incoming, lead.rest)
         return incoming.as_message(inbound.text, incoming.blank)
     except Refusal as refusal:
+        if whole and not arrival.is_continuation:
+            whole.is_refused = True
         return refused(incoming.blank, inbound, incoming.context.redact(str(refusal)))

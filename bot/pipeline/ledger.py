@@ -95,10 +95,11 @@ class Ledger:
         )
 
     async def checkpoint(self) -> None:
-        """A stop must not cut the write short, because its reply holds the new lease."""
-        write = partial(self._context.store.checkpoint, self.turn)
-        self._writing = asyncio.create_task(self._write(write, self._writing, *self._take()))
-        await asyncio.shield(self._writing)
+        await self._save(*self._take())
+
+    async def save_note(self, name: str, value: str) -> None:
+        """Stores it alone, for a moment when what the runtime has produced may not be fit to resume from."""
+        await self._save(Progress(notes={name: value}), [])
 
     async def finish(self, preview: str, wants_next: Callable[[], bool]) -> Outcome:
         progress, unqueued = self._take()
@@ -110,6 +111,12 @@ class Ledger:
             return self._context.store.finish(self.turn, lease, revision, progress, bubbles, take_job=wants_next())
 
         return await self._write(write, self._writing, progress, unqueued, preview)
+
+    async def _save(self, progress: Progress, unqueued: list[AgentEvent | Draft]) -> None:
+        """A stop must not cut the write short, because its reply holds the new lease."""
+        write = partial(self._context.store.checkpoint, self.turn)
+        self._writing = asyncio.create_task(self._write(write, self._writing, progress, unqueued))
+        await asyncio.shield(self._writing)
 
     def _take(self) -> tuple[Progress, list[AgentEvent | Draft]]:
         taken = self.progress, self._unqueued

@@ -28,11 +28,13 @@ class Live:
         address: Address,
         visibility: Callable[[], Visibility],
         may_show: Callable[[], Awaitable[bool]],
+        keep_handle: Callable[[str], Awaitable[None]],
         *,
         shows_tool_detail: bool,
     ) -> None:
         self._channel, self._address = channel, address
         self._visibility, self._may_show, self._shows_tool_detail = visibility, may_show, shows_tool_detail
+        self._keep_handle = keep_handle
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._tools: list[ToolSummary] = []
@@ -45,7 +47,8 @@ class Live:
         self._timer: asyncio.TimerHandle | None = None
         self._pauses = 0
 
-    def start(self) -> None:
+    def start(self, earlier_handle: str) -> None:
+        self._handle = earlier_handle
         self._timer = asyncio.get_running_loop().call_later(TYPING_AFTER, self._start_showing)
 
     @contextlib.contextmanager
@@ -124,8 +127,10 @@ class Live:
             if text.strip() and (text != self._shown or now >= self._refresh_due):
                 self._preview_due, self._refresh_due = now + previews.preview_seconds, now + REFRESH_SECONDS
                 self._channel.adapter.gate.spend(self._address.chat)
-                self._handle = await previews.show_preview(self._address, kind, text, self._handle)
-                self._shown = text
+                earlier = self._handle
+                self._handle, self._shown = await previews.show_preview(self._address, kind, text, earlier), text
+                if self._handle != earlier:
+                    await self._keep_handle(self._handle)
         if typing and not self._handle and now >= self._typing_due:
             self._typing_due = now + typing.typing_seconds
             await typing.show_typing(self._address)

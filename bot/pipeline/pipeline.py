@@ -77,13 +77,6 @@ class Pipeline:
                     task.cancel()
                 await asyncio.wait((loss, listening, telling))
 
-    async def is_hearing(self, name: str) -> bool:
-        """Whether this process, or the one that listens in its place, has heard from a channel's platform lately."""
-        channel = self.context.channels.get(name)
-        if not channel or not isinstance(channel.adapter, ReportsHealth):
-            return channel is not None
-        return channel.adapter.is_hearing or await self.context.store.get(f"hearing:{name}") is not None
-
     async def settled(self, session: str, address: Address, *, past_approvals: bool = False) -> None:
         """Waits until a session that only this process serves has nothing left to do, or waits for an approval."""
         store = self.context.store

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bot.core.errors import RunFailed
 from bot.core.events import Answer, Recorded
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 # A turn that three crashes interrupted may be their cause. From then on it starts alone, and two more convict it.
 SUSPECT_AFTER, MOST_STRIKES, PROBATION_SECONDS = 3, 2, 15
+PREVIEW = "preview"  # a note on the run, so that whoever takes it over can remove what a crash left on show
 SET_ASIDE = Phrase(
     "I crashed again and again on this message, so I set it aside. An admin can retry it: mullbot failed"
 )
@@ -45,6 +47,7 @@ class Running:
             turn.address,
             self._ledger.visibility,
             self._may_show_live,
+            partial(self._ledger.save_note, PREVIEW),
             shows_tool_detail=turn.rights is Rights.ADMIN and not turn.room,
         )
         self._host = RunHost(context, self._ledger, self._live, job.spending)
@@ -64,7 +67,7 @@ class Running:
         """Returns the session's next job, if there is one and it is wanted."""
         ledger, live = self._ledger, self._live
         if not ledger.turn.scheduled:
-            live.start()
+            live.start(ledger.notes.get(PREVIEW, ""))
         try:
             outcome = await self._work()
         except asyncio.CancelledError:
@@ -78,7 +81,10 @@ class Running:
             ledger.progress.milliseconds = math.ceil((time.monotonic() - self._began) * 1000)
         elif ledger.session.stopping and not ledger.exchange and ledger.turn.kind in ("message", "steer"):
             ledger.add(Recorded(ledger.turn.message))  # the message that interrupted it may build on it
-        ledger.progress.replaces_last = ledger.turn.kind == "retry"
+        if ledger.turn.kind == "retry":
+            ledger.progress.replaces_last = outcome == "answered"
+            if outcome != "answered":
+                ledger.exchange.clear()  # the exchange that it would have replaced stays
         return (await ledger.finish(await live.end(), wants_next)).job
 
     async def _work(self) -> str:
@@ -149,7 +155,8 @@ class Running:
         if turn.kind == "retry":
             turn, history = _asking_again(turn, history), history[:-1]
         begun = frozenset(name.removeprefix(BEGUN) for name in ledger.notes if name.startswith(BEGUN))
-        return Run(turn, model, turn.rights, ledger.place.system_prompt, history, job.progress, self._host, begun)
+        prompt, host = ledger.place.system_prompt, self._host
+        return Run(turn, model, turn.rights, prompt, history, job.progress, host, begun, host.started_at)
 
     async def _follow(self, run: Run) -> None:
         self._began = time.monotonic()

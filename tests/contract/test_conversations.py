@@ -60,6 +60,25 @@ async def test_retry_works_after_a_failure(surface):
     assert words(surface.lab.model.calls[-1]) == ["one"]
 
 
+async def test_a_retry_that_fails_leaves_the_last_answer(surface):
+    person = await surface.start()
+    await person.ask("one", Reply("Good."))
+    await person.ask("/retry", Reply("no", status=400))
+    call = await person.next_call()
+    assert (words(call), "Good." in json.dumps(call.body)) == (["one", "and now?"], True)
+
+
+async def test_stop_with_more_words_and_nothing_to_stop_is_a_message(surface):
+    person = await surface.start()
+    assert await person.ask("/stop by the shop: what do I need?", Reply("Milk.")) == ["Milk."]
+
+
+async def test_punctuation_after_a_mention_does_not_hide_a_directive(platform):
+    await platform.start()
+    person = platform.person(ADMINS[0], platform.a_group)
+    assert await person.ask(f"{person.mention}: /think high") == ["Thinking level set to high."]
+
+
 async def test_compact_leaves_a_summary(surface):
     person = await surface.start()
     await person.ask("my word is walnut", Reply("Noted. " * 200))

@@ -50,12 +50,30 @@ async def test_a_failure_in_the_middle_of_a_long_answer_repeats_no_part(lab):
     assert [text[0] for text in texts] == ["a", "b", "c"]
 
 
-async def test_a_send_of_unknown_outcome_is_repeated_only_a_few_times(lab):
+async def test_a_send_of_unknown_outcome_is_repeated_only_a_few_times_and_then_reported(lab, monkeypatch):
+    monkeypatch.setattr("bot.pipeline.courier.UNSURE_PAUSES", (0.01, 0.01))
     await lab.start()
     lab.telegram.lost_answers = 3
     person = OnTelegram(lab)
-    assert await person.ask("go", Reply("Here.")) == ["Here."] * 3
+    *tries, notice = await person.ask("go", Reply("Here."))
+    assert (tries, "may not have reached you" in notice) == (["Here."] * 3, True)
     assert await person.ask("go", Reply("Again.")) == ["Again."]
+
+
+async def test_a_token_that_is_refused_for_a_moment_loses_no_answer(lab):
+    await lab.start()
+    lab.telegram.fail_next(401, "Unauthorized")
+    assert await OnTelegram(lab).ask("go", Reply("Here.")) == ["Here."]
+
+
+async def test_merged_tool_bubbles_keep_their_outputs(lab):
+    await lab.start()
+    for name in "ab":
+        (lab.workspace / name).write_text(f"{name * 5} " * 500)
+    lab.telegram.fail_next(429, "Too Many Requests", retry_after=1)
+    reads = (Reply(tools=[("read", {"path": name})]) for name in "ab")
+    _, together, answer = await OnTelegram(lab).ask("/v full go", *reads, Reply("Done."))
+    assert ("aaaaa" in together, "bbbbb" in together, len(together) < 2000, answer) == (True, True, True, "Done.")
 
 
 async def test_a_refused_answer_is_reported_and_blocks_nothing(lab):

@@ -26,7 +26,7 @@ async def test_an_invalid_session_loses_neither_a_message_nor_a_pending_answer(l
     await lab.settled()
     assert [turn.prompt for turn in runtime.turns] == ["before", "in the gap", "after"]
     assert person.texts() == ["Done."] * 3
-    assert await lab.bot.pipeline.is_hearing("discord")
+    assert await lab.bot.pipeline.context.is_hearing("discord")
 
 
 @pytest.mark.parametrize("is_slash", [False, True])

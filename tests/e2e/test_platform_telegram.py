@@ -5,7 +5,7 @@ import pytest
 from adapters.telegram import groups, polling, receiving
 from bot.core.events import TextDelta
 from bot.core.messages import Address, Inbound, Room, Scheduled, Sender
-from bot.pipeline import intake, joining, pipeline
+from bot.pipeline import joining, parts, pipeline
 from tests.lab import MEMBERS, until
 from tests.people import ADMIN, OnTelegram
 from tests.standins.runtime import Scripted
@@ -21,7 +21,7 @@ def runtime(monkeypatch):
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(receiving, "FIRST_PAUSE", 0.005)
-    for module in (intake, joining):
+    for module in (parts, joining):
         monkeypatch.setattr(module, "PART_SECONDS", 0.4)
 
 
@@ -36,15 +36,15 @@ async def test_health_follows_the_polls_and_nothing_is_lost(lab, monkeypatch, fa
     person = OnTelegram(await lab.start())
 
     async def is_deaf():
-        return not await lab.bot.pipeline.is_hearing("telegram")
+        return not await lab.bot.pipeline.context.is_hearing("telegram")
 
-    await until(lambda: lab.bot.pipeline.is_hearing("telegram"))
+    await until(lambda: lab.bot.pipeline.context.is_hearing("telegram"))
     setattr(lab.telegram, fault, 10**6)
     await until(is_deaf)
     await person.say("/whoami")
     setattr(lab.telegram, fault, 0)
     await person.hears(f"telegram:{ADMIN}")
-    await until(lambda: lab.bot.pipeline.is_hearing("telegram"))
+    await until(lambda: lab.bot.pipeline.context.is_hearing("telegram"))
 
 
 async def test_messages_sent_while_down_are_answered_in_order(lab, runtime):

@@ -85,6 +85,7 @@ async def use(lab):
     first, store, jobs = OnTelegram(lab, 1), lab.bot.store, lab.bot.scheduler.jobs
     await first.ask("/think high")
     await first.ask("/fast off")
+    await OnTelegram(lab, 3).ask("/language polski")
     await first.ask("Remember that I love oolong.", Reply("Noted: oolong ☕.", reasoning="A preference."))
     await first.ask("Remind me each New Year.", *adding_job("Water the fern."))
     await send_long_file(OnTelegram(lab, 2), "lentil")

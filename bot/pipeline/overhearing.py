@@ -1,0 +1,26 @@
+"""Keeps what a group says among itself, for the next mention to quote."""
+
+import time
+
+from bot.core.messages import Inbound, Room
+from bot.core.store import Overheard
+from bot.pipeline.access import Place, group_key
+from bot.pipeline.context import Context
+
+LONGEST_OVERHEARD = 2000
+
+
+async def overhear(context: Context, inbound: Inbound, room: Room, place: Place) -> None:
+    sender, most = inbound.sender, context.config.history_limit(inbound.sender.platform)
+    if most and inbound.text.strip() and not place.is_closed:
+        text = inbound.text[:LONGEST_OVERHEARD]
+        message = Overheard(inbound.edits or inbound.id, sender.key, sender.name, text, time.time())
+        needed_grant = group_key(sender.platform, room) if place.is_unlisted else ""
+        await context.store.overhear(f"{sender.platform}:{room.key}", message, most, needed_grant)
+
+
+async def overheard(context: Context, inbound: Inbound) -> list[Overheard]:
+    platform = inbound.sender.platform
+    if not inbound.room or inbound.scheduled or not (most := context.config.history_limit(platform)):
+        return []
+    return (await context.store.overheard(f"{platform}:{inbound.room.key}"))[-most:]
