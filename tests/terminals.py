@@ -9,13 +9,12 @@ from tests.lab import MULLBOT, until
 
 class OnScreen:
     def __init__(self, lab, *arguments):
-        self._keyboard, terminal = os.openpty()
+        self._keyboard, self._terminal = os.openpty()
         os.set_blocking(self._keyboard, False)
-        streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._terminal)
         argv = [MULLBOT, *arguments, "--config", lab.config_path]
         self.child = subprocess.Popen(argv, env=lab.env, cwd=lab.folder, start_new_session=True, **streams)
         lab.children.append(self.child)
-        os.close(terminal)
         self._shown, self._seen = b"", 0
 
     @property
@@ -36,6 +35,8 @@ class OnScreen:
     async def exit_code(self):
         await until(lambda: self.text and self.child.poll() is not None, 30, lambda: f"the exit: {self.text}")
         assert "Traceback" not in self.text
+        assert os.get_blocking(self._terminal), "the shell gets its terminal back as it was"
+        os.close(self._terminal)
         os.close(self._keyboard)
         self._keyboard = -1
         return self.child.returncode

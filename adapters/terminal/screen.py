@@ -10,12 +10,12 @@ from prompt_toolkit.application import in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.input import create_input
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from rich.console import Console
 from rich.text import Text
 
+from adapters.terminal.keyboard import Keyboard
 from adapters.terminal.styling import styled
 from adapters.terminal.text import harmless
 from bot.core.language import N_, _, current_language, speaking
@@ -62,7 +62,7 @@ class Screen:
             key_bindings=keys,
             erase_when_done=True,
             reserve_space_for_menu=4,
-            input=create_input(stdin),
+            input=Keyboard(stdin),
             output=create_output(stdout),
         )
 

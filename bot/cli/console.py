@@ -52,11 +52,11 @@ class Console:
         termios.tcflush(keyboard, termios.TCIFLUSH)
         print(f"{question}\nRun it? [y/N] ", end="", file=sys.stderr, flush=True)
         loop.add_reader(keyboard, typed.set)
+        os.set_blocking(keyboard, True)  # the loop made it non-blocking, and standard error shares that
         try:
             await typed.wait()
             answer = os.read(keyboard, 4096)
         finally:
             loop.remove_reader(keyboard)
-            os.set_blocking(keyboard, True)  # the loop leaves it non-blocking, and standard error shares that
         self._status.start()
         return answer.strip().lower() in (b"y", b"yes")

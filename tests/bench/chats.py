@@ -119,8 +119,7 @@ class InTerminal(Chat):
 def in_terminal(lab, surface):
     if surface == "screen":
         keyboard, stdin = pty.openpty()
-        # Opened anew, so that the output stays blocking when the event loop makes the input non-blocking.
-        display, stdout = keyboard, os.open(os.ttyname(stdin), os.O_WRONLY | os.O_NOCTTY)
+        display, stdout = keyboard, stdin
         termios.tcsetwinsize(stdin, (40, 120))
     else:
         (stdin, keyboard), (display, stdout) = os.pipe(), os.pipe()
