@@ -1,5 +1,6 @@
 """Loads the configuration from the file, `.env` and the environment."""
 
+import copy
 import os
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from bot.config.channels import ChannelConfig
 from bot.config.gateway import with_kept_token
-from bot.config.resolve import conflicts, with_agents
+from bot.config.resolve import cautions, conflicts, with_agents
 from bot.config.schema import Config, Setup
 from bot.config.secrets import find_secrets
 from bot.config.source import read_config, read_dotenv, substituted
@@ -48,6 +49,7 @@ def setup_from(
         if len(invalid.args) > MOST_FAULTS:
             lines.append(f"and {len(invalid.args) - MOST_FAULTS} more")
         raise SetupError("\n  ".join(lines)) from None
+    warnings += tuple(cautions(config))
     gateway = with_kept_token(config.gateway, home, may_create=needs_gateway_token)
     config = config.model_copy(update={"gateway": gateway})
     return Setup(with_agents(config, home, file.parent), home, env, find_secrets(config, env), warnings)
@@ -85,6 +87,7 @@ def _validated(written: dict[str, Any], env: dict[str, str]) -> tuple[Config, di
     data = substituted(written, env)
     spellings.respell(data)
     data = _completed(data, env)
+    whole = copy.deepcopy(data)
     dropped: list[str] = []
     while True:
         try:
@@ -95,6 +98,8 @@ def _validated(written: dict[str, Any], env: dict[str, str]) -> tuple[Config, di
                 raise Invalid(*verdict.faults) from None
             dropped += foreign.drop(data, verdict.dropped)
         else:
+            if faults := list(foreign.loosened(whole, config)):
+                raise Invalid(*faults)
             warning = f"Ignoring OpenClaw settings for features that Mullbot lacks: {', '.join(dropped)}."
             return config, env, (warning,) if dropped else ()
 

@@ -48,3 +48,13 @@ def conflicts(config: Config) -> Iterator[str]:
     linked = Counter(sender for senders in config.session.identity_links.values() for sender in senders)
     for sender in (sender for sender, count in linked.items() if count > 1):
         yield f"session.identityLinks: {sender} is under two names. Keep it under one."
+
+
+def cautions(config: Config) -> Iterator[str]:
+    for platform in PLATFORMS:
+        channel = config.channels.named(platform)
+        if channel and channel.dm_policy == "open" and not channel.allow_from:
+            yield (
+                f'channels.{platform}.dmPolicy is "open", so anyone who finds the bot can use it, at your cost. '
+                'If you mean that, add allowFrom: ["*"]; if not, use "pairing".'
+            )

@@ -200,11 +200,33 @@ def test_openclaw_features_are_dropped_with_one_warning(load):
         (telegram("accounts: {work: {}}"), "channels.telegram.accounts"),
         (telegram("allowFrom: [1], accounts: {default: {allowFrom: ['*']}}"), "channels.telegram.accounts"),
         ("{plugins: {allow: ['slack']}, channels: {discord: {token: 't'}}}", "plugins.allow"),
+        ("{gateway: {auth: {mode: 'password', password: 'p', token: 'left-over'}}}", "gateway.auth.mode"),
+        ("{gateway: {controlUi: {enabled: false}}}", "gateway.controlUi.enabled"),
+        (telegram("contextVisibility: 'allowlist_quote'"), "channels.telegram.contextVisibility"),
+        (
+            "{channels: {defaults: {contextVisibility: 'allowlist_quote'}, discord: {token: 't'}}}",
+            "channels.defaults.contextVisibility",
+        ),
     ],
 )
 def test_an_openclaw_restriction_stops_the_start(load, text, key):
     with pytest.raises(SetupError, match=rf"{re.escape(key)}: (restricts access|is not supported)"):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"),
+    [
+        ("{gateway: {auth: {mode: 'password', password: 'p'}}}", "gateway.auth.mode"),
+        ("{gateway: {auth: {mode: 'token', token: 't'}, controlUi: {enabled: true}}}", "gateway.controlUi"),
+        (telegram("contextVisibility: 'allowlist_quote', historyLimit: 0"), "contextVisibility"),
+        (telegram("contextVisibility: 'allowlist_quote', groupPolicy: 'disabled'"), "contextVisibility"),
+        (telegram("dmPolicy: 'open'"), "anyone who finds the bot"),
+    ],
+)
+def test_what_admits_no_more_than_was_asked_only_warns(load, text, warned):
+    (warning,) = load(text).warnings
+    assert warned in warning
 
 
 def test_openclaw_spellings_keep_their_meaning(load):

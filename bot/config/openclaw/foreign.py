@@ -1,13 +1,16 @@
 """Sorts what the schema refused: OpenClaw's features are dropped, unless dropping one would widen access."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import ErrorDetails
 
 from bot.config.faults import described
+from bot.config.ids import PLATFORMS
 from bot.config.openclaw.keys import CHANNELS, LACKING, LACKING_VALUES, RESTRICTING
 from bot.config.paths import KeyPath, expanded, fits, found, spelled
+from bot.config.schema import Config
 
 OTHER_CHANNELS = frozenset(CHANNELS.split())
 UNENFORCED = (
@@ -18,6 +21,10 @@ ADVICE = {
     "$include": "is not supported, and the other file could restrict access. Copy its keys into this file.",
     "tokenFile": "is not supported. Put the token in TELEGRAM_BOT_TOKEN or in botToken.",
     "accounts": "is not supported: a channel has one bot account. Move one account's keys up to the channel.",
+    "gateway.controlUi.enabled": (
+        "restricts access in OpenClaw, but Mullbot always serves its web chat, to those who have a gateway token. "
+        "Remove it if the bot may run so."
+    ),
 }
 
 
@@ -37,7 +44,7 @@ def judge(errors: list[ErrorDetails]) -> Verdict:
             continue
         is_unknown = error["type"] == "extra_forbidden"
         if is_unknown and (stops := _stops(path, error["input"])):
-            verdict.faults += (f"{spelled(stop)}: {ADVICE.get(str(stop[-1]), UNENFORCED)}" for stop in stops)
+            verdict.faults += (f"{spelled(stop)}: {_advice(stop)}" for stop in stops)
         elif _is_openclaws(path) if is_unknown else _is_lacking_value(path, error["input"]):
             verdict.dropped.append(path)
         else:
@@ -54,6 +61,31 @@ def drop(data: dict[str, Any], paths: list[KeyPath]) -> list[str]:
             section = section[parent]
         del section[key]
     return [spelled(path) for path in paths]
+
+
+def loosened(data: dict[str, Any], config: Config) -> Iterator[str]:
+    """Faults for the keys that may be dropped only if `config` is as strict without them. `data` still has them."""
+    for path, mode in found(data, ("gateway", "auth", "mode")):
+        if mode != "token" and config.gateway.auth.token:
+            yield (
+                f"{spelled(path)}: restricts access in OpenClaw, where gateway.auth.token is then unused. Here that "
+                'token would make an admin. Remove the token to have a new one made, or set the mode to "token".'
+            )
+    for platform in PLATFORMS:
+        channel = config.channels.named(platform)
+        if not channel or channel.group_policy == "disabled" or not config.history_limit(platform):
+            continue
+        written = (pair for at in (platform, "defaults") for pair in found(data, ("channels", at, "contextVisibility")))
+        path, visibility = next(written, ((), "all"))
+        if visibility != "all":
+            yield (
+                f"{spelled(path)}: restricts access in OpenClaw, but Mullbot quotes anyone's recent messages in a "
+                f"group to the model. Set channels.{platform}.historyLimit to 0, or remove this key."
+            )
+
+
+def _advice(path: KeyPath) -> str:
+    return ADVICE.get(spelled(path)) or ADVICE.get(str(path[-1]), UNENFORCED)
 
 
 def _for_another_channel(error: ErrorDetails) -> KeyPath:

@@ -103,6 +103,7 @@ EMPTY: tuple[Any, ...] = ({}, [])
 RESTRICTING: dict[str, tuple[Any, ...]] = {
     "gateway.{roles,auth.identityScopes}": EMPTY,
     "gateway.tls.enabled": (False,),
+    "gateway.controlUi.enabled": (True,),
     "commands.text": (True,),
     "commands.useAccessGroups": (True, False),
     "session.sendPolicy.default": ("allow",),
