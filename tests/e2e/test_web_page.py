@@ -207,6 +207,37 @@ async def test_a_restart_in_mid_answer_is_marked_and_the_answer_still_comes(lab,
     await expect(chat.page.locator(".live, .connection, .working")).to_have_count(0)
 
 
+async def test_a_pick_and_a_message_made_offline_arrive_once_and_in_order_across_pages(lab, chat):
+    same_port = {"gateway": {"port": free_port()}}
+    await chat.open(same_port)
+    await chat.box.wait_for()
+    await lab.stop()
+    await expect(chat.page.locator(".connection")).to_be_visible()
+    await chat.labelled("Thinking").select_option("high")
+    await chat.box.fill("only once")
+    await chat.box.press("Enter")
+    await chat.page.get_by_role("link", name="Sessions").click()
+    await expect(chat.box).to_have_count(0)
+    await chat.page.go_back()
+    await expect(chat.box).to_have_value("only once")
+    await lab.start(same_port, ())
+    await expect(chat.answers).to_have_count(1)
+    await expect(chat.box).to_have_value("")
+    assert [effort(call) for call in lab.model.calls] == ["high"]
+
+
+async def test_a_draft_outlives_a_reload_but_not_signing_out(lab, chat):
+    await chat.open()
+    await chat.box.fill("private")
+    await chat.page.reload()
+    await expect(chat.box).to_have_value("private")
+    await chat.button("Sign out").click()
+    assert await chat.page.evaluate("sessionStorage.length") == 0
+    await chat.labelled("Gateway token").fill(GATEWAY_TOKEN)
+    await chat.page.keyboard.press("Enter")
+    await expect(chat.box).to_have_value("")
+
+
 async def test_signing_in_leaves_the_token_in_no_address_and_reaches_no_other_server(lab, chat):
     await lab.start(platforms=())
     page, addresses = chat.page, []

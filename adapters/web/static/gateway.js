@@ -26,8 +26,10 @@ class Gateway extends Observable {
   #serial = 0;
   #pause = FIRST_PAUSE;
   #retry = 0;
+  #person = 0; // counts those who have left this tab
 
   signIn(token = localStorage.getItem(KEPT_TOKEN)) {
+    if (token !== (this.token ?? localStorage.getItem(KEPT_TOKEN))) this.#forget();
     this.#drop();
     this.update({ token, hello: null, refusal: "", hasFailed: false });
     if (token) this.#connect();
@@ -35,6 +37,7 @@ class Gateway extends Observable {
 
   signOut(refusal = "") {
     if (localStorage.getItem(KEPT_TOKEN) === this.token) localStorage.removeItem(KEPT_TOKEN);
+    this.#forget();
     this.#drop();
     this.update({ token: null, hello: null, refusal });
   }
@@ -49,14 +52,14 @@ class Gateway extends Observable {
 
   /** For a request that is safe to repeat: it waits out a lost connection. */
   async insist(method, params) {
-    const token = this.token;
+    const person = this.#person;
     for (;;) {
       try {
         return await this.call(method, params);
       } catch (error) {
         if (!(error instanceof Offline)) throw error;
         await new Promise((resolve) => this.addEventListener("open", resolve, { once: true }));
-        if (this.token !== token) throw error;
+        if (this.#person !== person) throw error;
       }
     }
   }
@@ -74,6 +77,11 @@ class Gateway extends Observable {
     if (response.ok) return response;
     const fault = await response.json().catch(() => null);
     throw new Error(fault?.error?.message ?? words.transferFailed(response.status));
+  }
+
+  #forget() {
+    this.#person++;
+    this.emit("left");
   }
 
   #connect() {

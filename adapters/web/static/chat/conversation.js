@@ -42,12 +42,12 @@ export class Conversation extends Observable {
     try {
       await work();
     } catch (error) {
-      this.update({ error: faultOf(error) });
+      this.update({ error: faultOf(error) || this.error });
     }
   }
 
   pick(field, word) {
-    const patch = gateway.call("sessions.patch", { key: this.key, [field]: patchValue(field, word) });
+    const patch = gateway.insist("sessions.patch", { key: this.key, [field]: patchValue(field, word) });
     this.#patches.add(patch);
     this.update({ picks: { ...this.picks, [field]: word }, error: "", notice: "" });
     const settle = (fields) => {
@@ -61,9 +61,13 @@ export class Conversation extends Observable {
     );
   }
 
+  get isPatching() {
+    return this.#patches.size > 0;
+  }
+
   /** Rejects as soon as a pending patch does. */
   async patched() {
-    while (this.#patches.size) await Promise.all(this.#patches);
+    while (this.isPatching) await Promise.all(this.#patches);
   }
 
   async send(message, idempotencyKey, attachments = []) {

@@ -4,23 +4,40 @@ import { bytes } from "../format.js";
 import { gateway, randomId } from "../gateway.js";
 import { Observable } from "../ui.js";
 import { words } from "../words.js";
+import { Conversation } from "./conversation.js";
 
 const LONGEST_KEPT = 100_000; // the browser's storage is small
 const FRAME_ROOM = 20_000; // bytes for the rest of a request
 
 const kindOf = ({ type }) => (type.startsWith("image/") ? "image" : type.startsWith("audio/") ? "voice" : "file");
 
-export class Draft extends Observable {
+const drafts = new Map(); // by session
+
+gateway.on("left", () => {
+  drafts.clear();
+  sessionStorage.clear();
+});
+
+/** A session has one draft, which outlives its page while it holds anything or a pick is on its way. */
+export function draftOf(session) {
+  for (const [key, draft] of drafts) {
+    if (draft.isEmpty && !draft.isSending && !draft.conversation.isPatching) drafts.delete(key);
+  }
+  if (!drafts.has(session)) drafts.set(session, new Draft(new Conversation(session)));
+  return drafts.get(session);
+}
+
+class Draft extends Observable {
   files = [];
   isSending = false;
-  #conversation;
   #storedAs;
+  #idempotencyKey; // changes with the content, so that sending the same draft again is harmless
 
   constructor(conversation) {
     super();
-    this.#conversation = conversation;
-    this.#storedAs = `mullbot.draft.${conversation.key}`;
-    this.text = sessionStorage.getItem(this.#storedAs) ?? "";
+    this.conversation = conversation;
+    this.#storedAs = `mullbot.unsent.${conversation.key}`;
+    [this.text, this.#idempotencyKey] = JSON.parse(sessionStorage.getItem(this.#storedAs)) ?? ["", randomId()];
   }
 
   get isEmpty() {
@@ -28,39 +45,47 @@ export class Draft extends Observable {
   }
 
   type(text) {
-    if (text && text.length < LONGEST_KEPT) sessionStorage.setItem(this.#storedAs, text);
-    else sessionStorage.removeItem(this.#storedAs);
-    this.update({ text });
+    this.#change({ text });
   }
 
   attach(files) {
     for (const file of files) {
       try {
         this.#check(file, this.files.length);
-        this.update({ files: [...this.files, file] });
+        this.#change({ files: [...this.files, file] });
       } catch (error) {
-        this.#conversation.update({ error: error.message });
+        this.conversation.update({ error: error.message });
       }
     }
   }
 
   detach(file) {
-    this.update({ files: this.files.filter((other) => other !== file) });
+    this.#change({ files: this.files.filter((other) => other !== file) });
   }
 
   async send() {
     if (this.isEmpty || this.isSending) return;
     const { text, files } = this;
+    const idempotencyKey = this.#idempotencyKey;
     this.update({ isSending: true });
     try {
-      const [, [message, attachments]] = await Promise.all([this.#conversation.patched(), this.#packed(text, files)]);
-      await this.#conversation.send(message, randomId(), attachments);
+      const [, [message, attachments]] = await Promise.all([this.conversation.patched(), this.#packed(text, files)]);
+      if (drafts.get(this.conversation.key) !== this) return; // its writer has signed out
+      await this.conversation.send(message, idempotencyKey, attachments);
       this.files = this.files.filter((file) => !files.includes(file));
       this.type(this.text.startsWith(text) ? this.text.slice(text.length) : this.text);
     } catch (error) {
-      this.#conversation.update({ error: words.notSent(error.message) });
+      this.conversation.update({ error: words.notSent(error.message) });
     }
     this.update({ isSending: false });
+  }
+
+  #change(fields) {
+    this.#idempotencyKey = randomId();
+    this.update(fields);
+    const isKept = this.text && this.text.length < LONGEST_KEPT;
+    if (isKept) sessionStorage.setItem(this.#storedAs, JSON.stringify([this.text, this.#idempotencyKey]));
+    else sessionStorage.removeItem(this.#storedAs);
   }
 
   /** Text that does not fit in a frame travels as a file. */
@@ -76,7 +101,7 @@ export class Draft extends Observable {
   }
 
   async #upload(file, kind) {
-    const response = await gateway.files({ session: this.#conversation.key }, { method: "PUT", body: file });
+    const response = await gateway.files({ session: this.conversation.key }, { method: "PUT", body: file });
     return { ...(await response.json()), name: file.name, mime: file.type, kind };
   }
 

@@ -6,8 +6,8 @@ import { chatName } from "../sidebar.js";
 import { Banner, html, IconButton, useObserved } from "../ui.js";
 import { words } from "../words.js";
 import { Composer } from "./composer.js";
-import { Conversation, inReadingOrder } from "./conversation.js";
-import { Draft } from "./draft.js";
+import { inReadingOrder } from "./conversation.js";
+import { draftOf } from "./draft.js";
 import { Message } from "./messages.js";
 
 const NEAR_THE_END = 60; // pixels
@@ -56,8 +56,8 @@ function useFollowing() {
 }
 
 export function ChatPage({ session, menu, onUsed }) {
-  const conversation = useMemo(() => new Conversation(session), []);
-  const draft = useMemo(() => new Draft(conversation), []);
+  const draft = useMemo(() => draftOf(session), []);
+  const { conversation } = draft;
   useObserved(conversation);
   useEffect(() => conversation.open(), []);
   const { scroller, onScroll, isAway, toEnd } = useFollowing();
