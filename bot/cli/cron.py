@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bot.cli.listing_group import ListingGroup
 from bot.cli.scheduling import with_scheduler
 from bot.cli.shared import agent_option, config_option, json_option, load
 from bot.cli.tables import print_rows
@@ -17,15 +18,11 @@ TARGETS = ("owner", "last", "none", "telegram", "discord")
 WIDEST_CELL = 60
 
 
-@click.group("cron", invoke_without_command=True)
+@click.group("cron", cls=ListingGroup)
 @config_option
 @json_option
-@click.pass_context
-def command(ctx: click.Context, config: Path | None, as_json: bool) -> None:
+def command(config: Path | None, as_json: bool) -> None:
     """Run prompts on a schedule. Alone, it lists the jobs."""
-    ctx.obj = config
-    if not ctx.invoked_subcommand:
-        ctx.invoke(show, config=config, as_json=as_json)
 
 
 @command.command()
@@ -40,9 +37,7 @@ def command(ctx: click.Context, config: Path | None, as_json: bool) -> None:
 @click.option("--target", type=click.Choice(TARGETS), default="owner", show_default=True, help="Where replies go.")
 @click.option("--to", default="", help='The chat on that channel: "42", "-100123:topic:9", "user:42", "channel:7".')
 @click.argument("prompt")
-@click.pass_obj
 def add(
-    group_config: Path | None,
     config: Path | None,
     as_json: bool,
     agent: str | None,
@@ -64,22 +59,21 @@ def add(
             await jobs.add(scheduler.agent_named(agent), when, prompt, name=name, target=target, to=to)
         )
 
-    job, _ = with_scheduler(load(config or group_config), work)
+    job, _ = with_scheduler(load(config), work)
     click.echo(json.dumps(job, indent=2) if as_json else f"Added the job {job['id']}, first due at {job['next']}.")
 
 
 @command.command("list")
 @config_option
 @json_option
-@click.pass_obj
-def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
+def show(config: Path | None, as_json: bool) -> None:
     """List the jobs, soonest first."""
     import asyncio
 
     async def work(scheduler: "Scheduler") -> list[dict[str, str]]:
         return await asyncio.gather(*map(scheduler.jobs.describe, await scheduler.jobs.all()))
 
-    rows, _ = with_scheduler(load(config or group_config), work)
+    rows, _ = with_scheduler(load(config), work)
     if not as_json:
         rows = [{column: cell[:WIDEST_CELL] for column, cell in row.items() if column != "prompt"} for row in rows]
     print_rows(rows, as_json=as_json, when_empty="There are no jobs. Add one with `mullbot cron add`.")
@@ -89,8 +83,7 @@ def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 @click.argument("job_id", metavar="ID")
-@click.pass_obj
-def remove(group_config: Path | None, config: Path | None, as_json: bool, job_id: str) -> None:
+def remove(config: Path | None, as_json: bool, job_id: str) -> None:
     """Remove a job. A run that has begun goes on to its end."""
 
     async def work(scheduler: "Scheduler") -> str:
@@ -98,7 +91,7 @@ def remove(group_config: Path | None, config: Path | None, as_json: bool, job_id
         await scheduler.jobs.remove(entry)
         return entry.name
 
-    removed, _ = with_scheduler(load(config or group_config), work)
+    removed, _ = with_scheduler(load(config), work)
     click.echo(json.dumps({"removed": removed}) if as_json else f"Removed the job {removed}.")
 
 
@@ -106,8 +99,7 @@ def remove(group_config: Path | None, config: Path | None, as_json: bool, job_id
 @config_option
 @json_option
 @click.argument("job_id", metavar="ID")
-@click.pass_obj
-def run(group_config: Path | None, config: Path | None, as_json: bool, job_id: str) -> None:
+def run(config: Path | None, as_json: bool, job_id: str) -> None:
     """Run a job now. Its schedule stays as it is."""
-    _, is_attended = with_scheduler(load(config or group_config), lambda scheduler: scheduler.run_job(job_id))
+    _, is_attended = with_scheduler(load(config), lambda scheduler: scheduler.run_job(job_id))
     click.echo(json.dumps({"posted": True, "running": is_attended}) if as_json else "Posted a run of the job.")

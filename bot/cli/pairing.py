@@ -6,33 +6,29 @@ from pathlib import Path
 
 import click
 
+from bot.cli.listing_group import ListingGroup
 from bot.cli.shared import config_option, json_option, load, run_async
 from bot.cli.tables import print_rows
 from bot.core.messages import Bubble, BubbleKind
 from bot.core.store import Acceptance
 
 
-@click.group("pairing", invoke_without_command=True)
+@click.group("pairing", cls=ListingGroup)
 @config_option
 @json_option
-@click.pass_context
-def command(ctx: click.Context, config: Path | None, as_json: bool) -> None:
+def command(config: Path | None, as_json: bool) -> None:
     """Admit people, and take that back. Alone, it lists who is waiting and who has been admitted."""
-    ctx.obj = config
-    if not ctx.invoked_subcommand:
-        ctx.invoke(show, config=config, as_json=as_json)
 
 
 @command.command("list")
 @config_option
 @json_option
-@click.pass_obj
-def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
+def show(config: Path | None, as_json: bool) -> None:
     """List who is waiting and who has been admitted."""
     from bot.app import open_store
 
     async def rows() -> list[Mapping[str, str | None]]:
-        async with open_store(load(config or group_config)) as store:
+        async with open_store(load(config)) as store:
             waiting, granted = await store.pairing.requests(), await store.pairing.grants()
         return [
             *({"id": at.sender, "state": "waiting", "code": at.code, "name": at.name} for at in waiting),
@@ -46,15 +42,14 @@ def show(group_config: Path | None, config: Path | None, as_json: bool) -> None:
 @config_option
 @click.argument("code")
 @click.option("--admin", is_flag=True, help="Make them an admin.")
-@click.pass_obj
-def approve(group_config: Path | None, config: Path | None, code: str, admin: bool) -> None:
+def approve(config: Path | None, code: str, admin: bool) -> None:
     """Admit the sender who was given CODE. The id of someone already paired works too, to change their rights."""
     from bot.app import open_store
 
     role = "an admin" if admin else "a member"
 
     async def work() -> str:
-        async with open_store(load(config or group_config)) as store:
+        async with open_store(load(config)) as store:
             request = next((at for at in await store.pairing.requests() if at.code == code.strip().upper()), None)
             sender = request.sender if request else code.lower()
             if not request and (await store.pairing.grants()).get(sender) not in ("member", "admin"):
@@ -74,13 +69,12 @@ def approve(group_config: Path | None, config: Path | None, code: str, admin: bo
 @command.command()
 @config_option
 @click.argument("who")
-@click.pass_obj
-def revoke(group_config: Path | None, config: Path | None, who: str) -> None:
+def revoke(config: Path | None, who: str) -> None:
     """Take back a pairing or a group's Allow. WHO is an id that `list` shows, or its number alone."""
     from bot.app import open_store
 
     async def work() -> str:
-        async with open_store(load(config or group_config)) as store:
+        async with open_store(load(config)) as store:
             found = [key for key in await store.pairing.grants() if who.lower() in (key, key.rpartition(":")[2])]
             if len(found) > 1:
                 raise click.ClickException(f"{who} could be {' or '.join(found)}. Give the whole id.")

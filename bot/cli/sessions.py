@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import click
 
+from bot.cli.listing_group import ListingGroup
 from bot.cli.shared import config_option, json_option, load, run_async
 from bot.cli.tables import print_rows
 from bot.control.rows import FIELDS
@@ -23,15 +24,11 @@ FIELD_BY_DIRECTIVE = {directive: name for name, directive in FIELDS.items()}
 SETTINGS = ", ".join(directive.setting for directive in FIELDS.values())
 
 
-@click.group("sessions", invoke_without_command=True)
+@click.group("sessions", cls=ListingGroup)
 @config_option
 @json_option
-@click.pass_context
-def command(ctx: click.Context, config: Path | None, as_json: bool) -> None:
+def command(config: Path | None, as_json: bool) -> None:
     """List sessions, and set or clear their overrides. Alone, it lists the newest."""
-    ctx.obj = config
-    if not ctx.invoked_subcommand:
-        ctx.invoke(listing, config=config, as_json=as_json)
 
 
 @command.command("list")
@@ -114,7 +111,7 @@ def reset(config: Path | None, key: str) -> None:
 def _ask(config: Path | None, work: Callable[[Sessions], Awaitable[Result]]) -> Result:
     from bot.app import open_sessions
 
-    setup = load(config or click.get_current_context().obj)
+    setup = load(config)
 
     async def opened() -> Result:
         async with open_sessions(setup) as sessions:
