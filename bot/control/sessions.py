@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 
+from bot.control.keys import meant_instead
 from bot.control.patches import decide_patch
 from bot.control.rows import FIELDS, model_row, settings_fields, usage_fields
 from bot.core.control import WEB, ChatLog, Directory, Json, Listed, Operator, Rejected, Scope
 from bot.core.language import N_, _, language_for
 from bot.core.messages import Rights
 from bot.core.runs import Turn
-from bot.core.store import Acceptance, Status
+from bot.core.store import EVERY_SENDER, Acceptance, Status
 from bot.directives.resolve import Settings
 from bot.directives.table import CLEAR, MODEL, THINKING, menu
 from bot.pipeline.access import DIRECT, place_of
@@ -41,8 +42,7 @@ class SessionControl:
         operator.require(Scope.WRITE)
         self._check_key(operator, key)
         self._check_agent(agent_of(key))
-        if is_web(key) and not operator.may_see(await self._directory.claim(key, operator.sender.key)):
-            raise Rejected("FORBIDDEN", _(NOT_YOURS))
+        await self._claim(operator, key)
 
     async def page(self, operator: Operator, search: str, offset: int, limit: int, *, only_own: bool) -> Json:
         creator = operator.sender.key if only_own or operator.scope < Scope.ADMIN else ""
@@ -69,8 +69,10 @@ class SessionControl:
             listed = await self._read(operator, key)
             in_group = bool(listed.owner and listed.owner.room)
             decision = decide_patch(fields, self._settings(listed), operator, in_group=in_group)
-            await self.enter(operator, key)
             changes = {setting: None if value == CLEAR else value for setting, value in decision.changes.items()}
+            if any(changes.values()) or not listed.used_at:  # a removed agent's session can still be cleared
+                self._check_agent(agent_of(key))
+            await self._claim(operator, key)
             if not changes and not listed.used_at:
                 changes = {MODEL.setting: None}  # a session comes to exist by a change
             acceptance = Acceptance(_new_id(), key, listed.session.revision, changes)
@@ -78,8 +80,13 @@ class SessionControl:
                 return {"key": key, "entry": await self.describe(operator, key), "notice": decision.reply}
 
     async def reset(self, operator: Operator, key: str) -> None:
-        await self.enter(operator, key)
-        await self._context.store.accept(Acceptance(_new_id(), key, reset=True), take_job=False)
+        operator.require(Scope.WRITE)
+        if not (await self._read(operator, key)).used_at:
+            self._check_agent(agent_of(key))
+        await self._claim(operator, key)
+        # A web chat's questions go with its log, so their answers must not follow. Elsewhere people still get theirs.
+        stop = EVERY_SENDER if is_web(key) else ""
+        await self._context.store.accept(Acceptance(_new_id(), key, stop=stop, reset=True), take_job=False)
         await self._log.clear(key)
 
     async def history(self, operator: Operator, key: str, most: int) -> list[Json]:
@@ -134,6 +141,14 @@ class SessionControl:
         known = agent if agent in self._agents.entries else self._agents.default_id
         return self._context.settings(known, place, listed.session.overrides)
 
+    async def _claim(self, operator: Operator, key: str) -> None:
+        """Refuses a new key that no chat would use."""
+        start, agent, place = key.split(":", 2)
+        if (meant := meant_instead(self._context.config, place)) and not (await self._read(operator, key)).used_at:
+            raise _malformed(f"{start}:{agent}:{meant}")
+        if is_web(key) and not operator.may_see(await self._directory.claim(key, operator.sender.key)):
+            raise Rejected("FORBIDDEN", _(NOT_YOURS))
+
     async def _read(self, operator: Operator, key: str) -> Listed:
         self._check_key(operator, key)
         (listed,) = await self._directory.read([key])
@@ -143,15 +158,7 @@ class SessionControl:
 
     def _check_key(self, operator: Operator, key: str) -> None:
         if len(key) > LONGEST_KEY or not key.isprintable() or not KEY.fullmatch(key) or key.endswith(":"):
-            example = f"agent:{self._agents.default_id}:{WEB}:NAME"
-            raise Rejected(
-                "INVALID_REQUEST",
-                _(
-                    "A session key looks like {example}, in up to {count} characters.",
-                    example=example,
-                    count=LONGEST_KEY,
-                ),
-            )
+            raise _malformed(f"agent:{self._agents.default_id}:{WEB}:NAME")
         if operator.scope < Scope.ADMIN and not is_web(key):
             raise Rejected("FORBIDDEN", _(NOT_YOURS))
 
@@ -162,6 +169,13 @@ class SessionControl:
                 "INVALID_REQUEST",
                 _('There is no agent "{agent}". The agents are {agents}.', agent=agent[:80], agents=known),
             )
+
+
+def _malformed(example: str) -> Rejected:
+    return Rejected(
+        "INVALID_REQUEST",
+        _("A session key looks like {example}, in up to {count} characters.", example=example, count=LONGEST_KEY),
+    )
 
 
 def _new_id() -> str:

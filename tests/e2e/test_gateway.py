@@ -193,6 +193,45 @@ async def test_abort_and_reset(lab, admin):
     assert (effort(lab.model.calls[-1]), len(lab.model.calls[-1].user_texts)) == ("low", 1)
 
 
+async def test_a_reset_during_a_run_leaves_nothing_of_it(lab, admin):
+    lab.model.script.append(Reply("Old.", wait=0.3))
+    await admin.send(KEY, "old")
+    await admin.send(KEY, "waiting")
+    await until(lambda: lab.model.calls)
+    await admin.call("sessions.reset", key=KEY)
+    await admin.send(KEY, "new")
+    await lab.settled()
+    assert (await texts(admin), len(lab.model.calls[-1].user_texts)) == (["new", "Answer"], 1)
+
+
+async def test_an_abort_of_a_platform_session_is_told_in_that_chat(lab, admin):
+    lab.model.script.append(Reply("Never.", wait=60))
+    person = OnTelegram(lab)
+    await person.say("slow")
+    await until(lambda: lab.model.calls)
+    await admin.call("chat.abort", sessionKey=TELEGRAM)
+    await until(lambda: any("stopped" in sent.text for sent in lab.telegram.sent[person.place]))
+
+
+async def test_only_a_key_that_a_chat_can_have_makes_a_session(lab, admin):
+    for place in ("telegram:42", "Telegram:direct:42", "discord:direct:ann", "telegram:group:-100", "direct:ann"):
+        assert await admin.refusal("sessions.patch", key=f"agent:main:{place}", fastMode=True) == "INVALID_REQUEST"
+    assert await keys(admin) == []
+    for place in ("discord:channel:7:sender:42", "telegram:group:-100:topic:9:sender:42", "terminal:main", "heartbeat"):
+        await admin.call("sessions.patch", key=f"agent:main:{place}", fastMode=True)
+    assert len(await keys(admin)) == 4
+
+
+async def test_a_removed_agents_session_can_be_cleared_and_reset_but_not_set(lab, admin):
+    await admin.call("sessions.patch", key=KEY, thinkingLevel="low")
+    await lab.start({"agents": {"entries": {"other": {}}}})
+    async with connected(lab.gateway) as client:
+        assert await client.refusal("sessions.patch", key=KEY, thinkingLevel="high") == "INVALID_REQUEST"
+        await client.call("sessions.patch", key=KEY, thinkingLevel=None)
+        await client.call("sessions.reset", key=KEY)
+    assert lab.overrides(KEY) == {}
+
+
 async def test_only_a_waiting_message_can_be_edited(lab, admin):
     lab.model.script.append(Reply("First.", wait=0.3))
     running, waiting = [(await admin.send(KEY, text))["runId"] for text in ("one", "tow")]
@@ -269,7 +308,7 @@ async def test_the_command_line_lists_sets_and_clears_overrides(lab, admin):
     )
     assert (changed.returncode, refused.returncode, absent.returncode) == (0, 1, 1)
     assert "is not supported for lab/thinker" in refused.stderr
-    listed, shown = await asyncio.gather(lab.cli("sessions"), lab.cli("sessions", "show", TELEGRAM, "--json"))
+    listed, shown = await asyncio.gather(lab.cli("sessions"), lab.cli("sessions", "--json", "show", TELEGRAM))
     assert "thinking=high fast=auto verbose=on" in listed.stdout
     assert json.loads(shown.stdout)["effective"]["fastMode"] == {"value": "auto", "source": "this session"}
     assert "It is now medium" in (await lab.cli("sessions", "clear", TELEGRAM)).stdout
