@@ -34,13 +34,17 @@ class Narrator:
         if ledger.turn.id != self._turn:
             self._turn, self._held, self._going, self._has_spoken = ledger.turn.id, {}, [], False
         match event:
-            case TextDelta(text):
+            # Text may yet turn out to be reasoning, as before a lone </think>, and what is told cannot be taken back.
+            case TextDelta(text) if ledger.visibility().reasoning != "off":
                 self._release(ReasoningDelta)
                 self._add(TextDelta, text)
             case ReasoningDelta(text) if ledger.visibility().reasoning != "off":
                 self._add(ReasoningDelta, text)
-            case Recorded():
+            case Recorded(message):
                 self._release(ReasoningDelta)
+                if message.calls and message.text and ledger.visibility().reasoning == "off":
+                    self._tell(TextDelta(self._redact(message.text)))
+                    self._tell(Restart())
             case Restart():
                 self._release(TextDelta)
                 self._has_spoken = False

@@ -107,6 +107,10 @@ async def test_tools_permissions_cancelling_and_leaving(lab):
         )
         await editor.say("go")
         assert editor.updates == []
+        first = Reply("mull</think>Looking.", tools=[("read", {"path": "made"})], piece=2)
+        lab.model.script.extend([first, Reply("hmm, add them</think>Nine.", piece=2)])
+        await editor.say("go")
+        assert (editor.text(), editor.of("agent_thought_chunk")) == ("Looking.\n\nNine.", [])
 
         lab.model.default = lambda call: Reply("Never.", wait=60)
         lab.model.calls.clear()
