@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from bot.cli.shared import agent_option, chosen_agent, config_option, load, run_until_signalled, say
+from bot.core.extras import install_command
 
 
 @click.command("acp")
@@ -17,7 +18,7 @@ from bot.cli.shared import agent_option, chosen_agent, config_option, load, run_
 def command(config: Path | None, agent: str | None) -> None:
     """Serve an editor over the Agent Client Protocol, on standard input and output."""
     if not find_spec("acp"):
-        raise click.ClickException("This needs the ACP SDK. Install it with: pip install 'mullbot[acp]'")
+        raise click.ClickException(f"This needs the ACP SDK. Install it with: {install_command('acp')}")
     modes = [os.fstat(stream.fileno()).st_mode for stream in (sys.stdin, sys.stdout)]
     if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
         raise click.ClickException(

@@ -135,5 +135,5 @@ async def test_servers_that_never_start_cost_no_answer_and_are_reported(lab, cap
 async def test_a_missing_extra_gives_its_install_command(lab, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     await lab.start(servers(kit=CHILD | {"enabled": False}))
-    with pytest.raises(SetupError, match=r'pip install "mullbot\[mcp\]"'):
+    with pytest.raises(SetupError, match=r"pip install .*'mcp[<>]"):
         await lab.start(servers(kit=CHILD))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from bot.config.schema import Setup
 from bot.core.errors import SetupError
+from bot.core.extras import install_command
 from bot.core.redaction import Redactor
 from bot.tools.mcp.names import prefixes
 from bot.tools.shelf import Shelf
@@ -19,13 +20,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MISSING = 'mcp.servers needs the MCP extra. Install it with: pip install "mullbot[mcp]"'
+MISSING = "mcp.servers needs the MCP extra. Install it with: {command}"
 
 
 @asynccontextmanager
 async def open_servers(setup: Setup, shelf: Shelf) -> AsyncIterator[None]:
     if not find_spec("mcp"):
-        raise SetupError(MISSING)
+        raise SetupError(MISSING.format(command=install_command("mcp")))
     kept: dict[Connection, asyncio.Task[None]] = {}
     starting = asyncio.create_task(_start(setup, shelf, kept))
     shelf.expect(starting)
@@ -42,7 +43,7 @@ async def _start(setup: Setup, shelf: Shelf, kept: "dict[Connection, asyncio.Tas
     try:
         await asyncio.to_thread(import_module, "bot.tools.mcp.supply")  # the SDK is slow to import
     except ImportError as error:
-        log.error("%s (%s)", MISSING, error)
+        log.error("%s (%s)", MISSING.format(command=install_command("mcp")), error)
         return
     from bot.tools.mcp.supply import Supply
 

@@ -1,0 +1,68 @@
+"""Mullbot as its wheel installs it, away from the checkout."""
+
+import asyncio
+import shlex
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+from bot.core import extras
+from tests.people import effort
+
+ROOT = Path(__file__).parents[2]
+LAUNCHER = """
+import sys
+from importlib.metadata import distribution
+(script,) = distribution("mullbot").entry_points.select(group="console_scripts", name="mullbot")
+try:
+    script.load()()
+finally:
+    own = [at for name, at in sys.modules.items() if name.split(".")[0] in ("bot", "adapters", "state", "mullbot")]
+    assert all(module.__file__.startswith(sys.prefix) for module in own)
+"""
+
+
+async def test_the_wheel_chats_and_keeps_a_level_across_a_restart(lab):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(lab.folder), versions=["standard"])
+    venv.create(prefix := lab.folder / "venv", symlinks=True)
+    (site,) = prefix.glob("lib/*/site-packages")
+    zipfile.ZipFile(wheel).extractall(site)
+    # This lends the dependencies. It does not lead to the checkout, as that folder's own .pth files stay unread.
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    lab.configure(platforms=())
+
+    async def chat(lines):
+        argv = [prefix / "bin/python", "-c", LAUNCHER, "chat", "--config", lab.config_path]
+        options = {"env": lab.env, "cwd": lab.folder, "capture_output": True, "text": True, "timeout": 60}
+        done = await asyncio.to_thread(subprocess.run, argv, input=lines, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
+
+    assert await chat("/think high\nhello\n") == ["Thinking level set to high.", "Answer"]
+    assert await chat("again\n") == ["Answer"]
+    assert [effort(call) for call in lab.model.calls] == ["high", "high"]
+
+
+@pytest.mark.parametrize(("extra", "package"), [("acp", "agent-client"), ("mcp", "mcp"), ("bedrock", "botocore")])
+def test_an_extra_is_installed_with_the_installer_that_there_is(extra, package, tmp_path, monkeypatch):
+    def installer():
+        *words, requirement = shlex.split(extras.install_command(extra))
+        assert requirement.startswith(package)
+        return words
+
+    python, uv = sys.executable, tmp_path / ".uv/bin/uv"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    assert installer() == [python, "-m", "ensurepip", "&&", python, "-m", "pip", "install"]
+    uv.parent.mkdir(parents=True)
+    uv.touch(0o755)
+    assert installer() == [str(uv), "pip", "install", "--python", python]
+    monkeypatch.setattr(extras, "find_spec", lambda name: True)
+    assert installer() == [python, "-m", "pip", "install"]
