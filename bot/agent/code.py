@@ -5,7 +5,9 @@ import re
 BACKTICKS = re.compile(r"`+")
 # A fence may stand in a list item or a quote.
 OPENING_FENCE = re.compile(r"(?:[ \t>]|[-*+] |\d{1,9}[.)] )*+(`{3,}+(?!.*`)|~{3,})")
-INDENTS = ("    ", "\t")
+LIST_ITEM = re.compile(r" *+(?:[-*+]|\d{1,9}[.)]) ")
+CODE_INDENT = 4
+MOST_MARGIN = 40
 
 Span = tuple[int, int]
 
@@ -13,7 +15,8 @@ Span = tuple[int, int]
 class CodeTracker:
     """Text is only collected in `unread`. It is read when a tag turns up, which most replies never have."""
 
-    def __init__(self) -> None:
+    def __init__(self, margin: int = 0) -> None:
+        self._margin = margin  # where the text of the open list item starts
         self.unread: list[str] = []
         self._fence = ""
         self._after_gap = False  # an indented line here would be code
@@ -25,14 +28,23 @@ class CodeTracker:
             self._read_line(whole)
         if self._fence and self._closes_fence(line):
             self._fence, line = "", ""
-        in_block = bool(self._fence) or (indented_too and self._after_gap and line.startswith(INDENTS))
+        in_block = bool(self._fence) or (indented_too and self._is_indented_code(line))
         # The rest of a line of code does not matter, and keeping it would mean reading it again for each tag.
-        self.unread = ["\tcode" if in_block else line]
+        self.unread = [" " * (self._margin + CODE_INDENT) + "code" if in_block else line]
         return in_block
 
     @property
     def line(self) -> str:
         return self.unread[0]
+
+    def margin(self) -> int:
+        """That of the list item in which the text so far ends. The tracker is spent afterwards."""
+        self.in_block(indented_too=False)
+        self._read_line(self.line)
+        return self._margin
+
+    def _is_indented_code(self, line: str) -> bool:
+        return self._after_gap and _indent(line) >= self._margin + CODE_INDENT
 
     def _read_line(self, line: str) -> None:
         if self._fence:
@@ -40,12 +52,22 @@ class CodeTracker:
                 self._fence = ""
         elif opening := OPENING_FENCE.match(line):
             self._fence, self._after_gap = opening[1], False
-        else:
-            self._after_gap = not line.strip() or (self._after_gap and line.startswith(INDENTS))
+        elif not line.strip():
+            self._after_gap = True
+        elif not self._is_indented_code(line):
+            if item := LIST_ITEM.match(line):
+                self._margin = min(item.end(), MOST_MARGIN)
+            elif self._after_gap:
+                self._margin = min(self._margin, _indent(line))
+            self._after_gap = False
 
     def _closes_fence(self, line: str) -> bool:
         marks = line.lstrip(" \t>").rstrip()
         return marks.startswith(self._fence) and not marks.strip(self._fence[0])
+
+
+def _indent(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip(" \t"))].expandtabs(CODE_INDENT))
 
 
 def may_open_code(start_of_line: str) -> bool:

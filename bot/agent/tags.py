@@ -7,8 +7,11 @@ from bot.agent.code import CodeTracker, Span, code_spans, may_open_code
 from bot.core.events import ReasoningDelta, Restart, TextDelta
 
 NAMES = "think|thinking|thought|final"
-TAG = re.compile(rf"<(?=[^<>\n]{{1,100}}+>)(/?)({NAMES})(?: +[\w-]+=[^<>\n]*)? *>", re.IGNORECASE | re.ASCII)
-UNFINISHED_TAG = re.compile(rf"</?(?:(?:[tf][a-z]{{0,7}})?|(?:{NAMES}) [^<>\n]{{0,100}})", re.IGNORECASE | re.ASCII)
+GAP = " {0,3}+"
+TAG = re.compile(rf"<(?=[^<>\n]{{1,100}}+>){GAP}(/?){GAP}({NAMES})(?: +[\w-]+=[^<>\n]*)? *>", re.IGNORECASE | re.ASCII)
+UNFINISHED_TAG = re.compile(
+    rf"<{GAP}/?{GAP}(?:(?:[tf][a-z]{{0,7}})?|(?:{NAMES}) [^<>\n]{{0,100}})", re.IGNORECASE | re.ASCII
+)
 
 Delta = TextDelta | ReasoningDelta | Restart
 
@@ -26,6 +29,12 @@ class TagFilter:
         self._tags = 0
         self._in_block = self._in_final = self._after_final = False
         self._drafted_final = ""
+        self._margin = 0
+        self._inner_blocks = 0
+        self._after_inner: list[list[str]] = []  # the answer, should the outer block never close
+        self._kept = 0  # visible pieces that came before an opening tag, and so are no reasoning
+        self._preview_is_stale = False
+        self._doubtful_final: int | None = None  # the visible piece that is a <final> in the middle of a sentence
         self._quoted_close: tuple[int, int] | None = None  # its place among the open block's pieces, and its length
 
     @property
@@ -56,8 +65,14 @@ class TagFilter:
         if not self._visible:
             if whole and self._in_block and self._tags == 1:
                 self._show("".join(self._thoughts.pop()))
+            elif whole and self._after_inner:
+                for pieces in self._after_inner:
+                    self._show("".join(pieces))
+                    pieces.clear()
             else:
                 self._show(self._drafted_final)
+        if self._preview_is_stale:
+            self._out += (Restart(), TextDelta(self.text))
         return self._out
 
     def _scan(self, ended: bool) -> None:
@@ -112,10 +127,19 @@ class TagFilter:
 
     def _obey(self, tag: re.Match[str]) -> None:
         closing, final = bool(tag[1]), tag[2].lower() == "final"
+        if not self._in_block:
+            self._margin = self._code.margin()
+        self._code, self._quoted_close = CodeTracker(self._margin), None
+        if final and not (closing or self._tags) and self._is_mid_sentence():
+            self._doubtful_final = len(self._visible)
+            self._show(tag[0])
+            return
         self._tags += 1
-        self._code, self._quoted_close = CodeTracker(), None
+        if self._doubtful_final is not None:
+            self._begin_final_at(self._doubtful_final)
         if self._tags == 1 and not "".join(self._visible).strip():
             self._retract()
+        following: list[str] = []
         if final and closing:
             self._after_final |= self._in_final
             self._in_final = False
@@ -124,25 +148,48 @@ class TagFilter:
                 self._retract()
             elif self._after_final:
                 self._show("\n\n")
-            self._in_block, self._in_final = False, True
+            self._leave_block()
+            self._in_final = True
         elif not closing:
-            self._in_block = True
+            self._inner_blocks += self._in_block
+            self._in_block, self._kept = True, len(self._visible)
+        elif self._inner_blocks:
+            self._inner_blocks -= 1
+            self._after_inner.append(following)
         elif self._in_block:
-            self._in_block = False
+            self._leave_block()
         else:
             # A <final> that closed inside the reasoning is the answer only if no other follows.
-            if self._after_final and self._visible:
+            if self._after_final and self._visible and not self._kept:
                 self._drafted_final = self.text
             self._in_final = self._after_final = False
-            self._retract()
-        self._thoughts.append([])
+            self._retract(self._kept)
+        self._thoughts.append(following)
 
-    def _retract(self) -> None:
-        """What was shown so far turns out to be reasoning."""
-        if self._visible:
-            self._out += (Restart(), ReasoningDelta("".join(self._visible)))
-            self._thoughts.append(self._visible)
-            self._visible = []
+    def _is_mid_sentence(self) -> bool:
+        last = next(filter(None, (piece.rstrip(" \t") for piece in reversed(self._visible))), "\n")
+        return last[-1] not in "\r\n.!?"
+
+    def _begin_final_at(self, piece: int) -> None:
+        """Another tag has turned up, so that <final> was one too."""
+        answer = "".join(self._visible[piece + 1 :])
+        del self._visible[piece:]
+        self._retract()
+        self._show(answer)
+        self._in_final, self._doubtful_final = True, None
+
+    def _leave_block(self) -> None:
+        self._in_block, self._inner_blocks, self._after_inner = False, 0, []
+
+    def _retract(self, kept: int = 0) -> None:
+        """What was shown after the first `kept` pieces turns out to be reasoning."""
+        if reasoning := self._visible[kept:]:
+            del self._visible[kept:]
+            # Sending the kept text again at each stray tag would take quadratic time, so that waits for the end.
+            self._kept, self._preview_is_stale = kept, bool(kept)
+            self._out += [] if kept else [Restart()]
+            self._out.append(ReasoningDelta("".join(reasoning)))
+            self._thoughts.append(reasoning)
 
     def _note_quoted(self, tag: re.Match[str]) -> None:
         if self._in_block and tag[1] and tag[2].lower() != "final":
@@ -154,5 +201,6 @@ class TagFilter:
         self._held = ["".join(block[piece:])[length:]]
         del block[piece:]
         self._tags += 1
-        self._code, self._in_block = CodeTracker(), False
+        self._code = CodeTracker(self._margin)
+        self._leave_block()
         self._scan(ended=True)

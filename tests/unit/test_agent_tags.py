@@ -36,6 +36,13 @@ def every_cut(text):
         ("<think>a</think><think>b", "", "a\n\nb"),
         ("hmm, add them</think>Nine.", "Nine.", "hmm, add them"),
         ("<think>a<think>b</think>c</think>Nine.", "Nine.", "a\n\nb\n\nc"),
+        ("Intro <think>a<think>b</think>c</think>Ten.", "Intro Ten.", "a\n\nb\n\nc"),
+        ("<think>a<think>b</think>Nine.", "Nine.", "a\n\nb"),
+        ("One. <think>a</think>b</think>Two.", "One. Two.", "a\n\nb"),
+        ("< think >a</ think >Nine.", "Nine.", "a"),
+        ("1. Step\n\n    <think>a</think>do\n\n    <think>b</think>it", "1. Step\n\n    do\n\n    it", "a\n\nb"),
+        ("So <final>```\nx\n```</final>", "```\nx\n```", "So"),
+        ("That is it. <final>Nine.", "Nine.", "That is it."),
         ("<think>weigh both<final>Take the train.</final>", "Take the train.", "weigh both"),
         ("a<final>Nine.</final>b", "Nine.", "a\n\nb"),
         ("<final>Ni<think>a</think>ne.", "Nine.", "a"),
@@ -77,6 +84,9 @@ def test_reasoning_is_taken_out_wherever_the_stream_is_cut(reply, answer, reason
         "```\n<think>never closed",
         "Like so:\n\n    x\n    <think>kept</think>\n\nEnd.",
         "List<String> when a<b && b>c, or a<final and b>c",
+        "Use the <final> keyword? Java has no <final>.",
+        "1. Step\n\n       <think>kept</think>",
+        "1. Step\n\nDone:\n\n    <think>kept</think>",
         "<thinker> <finally> <thin",
         "    indented\n",
     ],
@@ -96,7 +106,7 @@ def test_no_part_of_a_block_or_a_tag_is_ever_previewed():
     assert [event.text for event in events if isinstance(event, TextDelta)] == list("Nine")
 
 
-TAGS = ["<think>", "</think>", "<THOUGHT>", "</thinking>", "<final>", "</final>", '<think a="`">']
+TAGS = ["<think>", "</think>", "<THOUGHT>", "</thinking>", "<final>", "</final>", "< / think >", '<think a="`">']
 PLAIN = ["`", "``", "```", "~~~", "\n", "\n\n", " ", "    ", "- ", "<", ">", "</", "<thi", "é", "<b>"]
 
 
