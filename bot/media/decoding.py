@@ -14,13 +14,14 @@ from bot.media.decode import Exit
 
 log = logging.getLogger(__name__)
 
-CHILDREN = 2  # for pictures, and as many for PDFs: a slow PDF keeps no photo waiting
+# Apart, so that a slow PDF keeps no photo waiting. A tiny PDF can fill all the memory that its child may have.
+CHILDREN = {"picture": 2, "pdf": 1}
 INHERITED = ("HOME", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 
 
 class Decoder:
     def __init__(self) -> None:
-        self._places = {kind: asyncio.Semaphore(CHILDREN) for kind in ("picture", "pdf")}
+        self._places = {kind: asyncio.Semaphore(count) for kind, count in CHILDREN.items()}
 
     async def picture(self, data: bytes, name: str) -> Content:
         outcome, picture = await self._run("picture", data, name)

@@ -19,6 +19,7 @@ MOST_BYTES = 20 << 20
 MOST_BYTES_IN_FLIGHT = 100 << 20
 DOWNLOAD_SECONDS = 120
 LONGEST_CHARACTER = 4  # bytes
+SNIFFED_BYTES = 16 << 10
 
 PICTURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftyp(?:avi|hei|mif)", re.DOTALL
@@ -38,6 +39,7 @@ class Reader:
     def __init__(self, voice_models: Sequence[VoiceModel], redact: Redactor) -> None:
         self._voice_models, self._redact, self._decoder = voice_models, redact, Decoder()
         self._in_flight, self._freed = 0, asyncio.Event()
+        self._decoding_text = asyncio.Lock()
 
     async def read(self, run: Run, attachment: Attachment) -> Content:
         """Raises Unreadable, before the download if the cause is known by then."""
@@ -79,7 +81,10 @@ class Reader:
             return await transcribe(self._voice_models, data, suffix or "ogg")
         if name.lower().endswith(".pdf"):
             return await self._decoder.pdf(data, name)
-        return _text(attachment, data)
+        # Many at once would otherwise be decoded back to back, with no turn for other chats between them.
+        async with self._decoding_text:
+            await asyncio.sleep(0)
+            return _text(attachment, data)
 
     def _check_hearing(self) -> None:
         if not self._voice_models:
@@ -127,11 +132,12 @@ async def _download(run: Run, attachment: Attachment) -> bytes:
 
 def _text(attachment: Attachment, data: bytes) -> Content:
     name, start = shown_name(attachment), data[: MOST_CHARS * LONGEST_CHARACTER]
-    text = start.decode("utf-8-sig", errors="replace")
-    if "\0" in text or text.count("\N{REPLACEMENT CHARACTER}") * 10 > len(text):
+    sample = start[:SNIFFED_BYTES].decode(errors="replace")
+    if "\0" in sample or sample.count("\N{REPLACEMENT CHARACTER}") * 10 > len(sample):
         raise Unreadable(
             Phrase('I cannot read "{name}": I take pictures, PDFs, voice notes and text in UTF-8.', name=name)
         )
-    if not text.strip():
+    text = start.decode("utf-8-sig", errors="replace")
+    if not text or text.isspace():
         raise Unreadable(Phrase('"{name}" is empty.', name=name))
     return Content("paste" if attachment.kind == "paste" else "file", text, is_cut=len(start) < len(data))

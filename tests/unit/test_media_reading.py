@@ -123,3 +123,20 @@ def test_files_share_a_quarter_of_the_window(texts):
 def test_neither_a_name_nor_a_text_can_close_its_file(name, text):
     block = file_block(Attachment("file", "", name), Content("file", text)).lower()
     assert block.index("</file>") == len(block) - len("</file>") and "</file >" not in block
+
+
+async def test_other_work_gets_a_turn_between_text_files(monkeypatch):
+    order, text = [], reading._text
+
+    def noted(attachment, data):
+        order.append("file")
+        asyncio.get_running_loop().call_soon(order.append, "other")
+        return text(attachment, data)
+
+    async def download(attachment, most_bytes):
+        return b"words"
+
+    monkeypatch.setattr(reading, "_text", noted)
+    reader = Reader((), Redactor([]))
+    await asyncio.gather(*(reader.read(run_with(download), Attachment("file", "", "a")) for _ in range(3)))
+    assert order == ["file", "other"] * 3
