@@ -1,8 +1,9 @@
 """`models`, and the per-model entries of `agents.defaults.models`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
+from pydantic.alias_generators import to_snake
 
 from bot.config.base import FastMode, Section, Thinking, Word
 
@@ -35,6 +36,13 @@ class Compat(Section):
     supports_usage_in_streaming: bool = True
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     requires_reasoning_content_on_assistant_messages: bool | None = None
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A plugin may spell a key as the configuration does."""
+            field = to_snake(name)
+            return self.__dict__[field] if field in self.__dict__ else super().__getattr__(name)
 
 
 class Cost(Section):

@@ -1,6 +1,6 @@
 """Thinking levels, and the profile that says which of them a model offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.core.language import fold
 
@@ -47,6 +47,7 @@ class ThinkingProfile:
     default: str | None = None
     thinks_when_off: bool = False
     ignores_level: bool = False  # the model takes no thinking field, so no level changes what it does
+    claude_id: str = field(default="", compare=False)  # the Claude model whose request fields carry these levels
 
     @property
     def ids(self) -> tuple[str, ...]:

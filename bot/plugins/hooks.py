@@ -44,7 +44,7 @@ def register_providers(config: Mapping[str, Any]) -> Iterable[Provider] | None:
 
 
 @hookspec
-def resolve_thinking_profile(ctx: ModelFacts) -> ThinkingProfile | None:
+def resolve_thinking_profile(ctx: ModelFacts) -> ThinkingProfile | Mapping[str, Any] | None:
     """A model's levels and default. None passes."""
 
 

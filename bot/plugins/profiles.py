@@ -1,6 +1,6 @@
 """Makes a thinking profile of what a plugin's hooks answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,19 @@ def _level_id(text: str) -> str:
     return level
 
 
-def _checked(profile: ThinkingProfile) -> ThinkingProfile:
+def _level(given: ThinkingLevel | str | Mapping[str, Any]) -> ThinkingLevel:
+    if isinstance(given, Mapping):
+        return ThinkingLevel(given["id"], given.get("label"))
+    return ThinkingLevel(given) if isinstance(given, str) else given
+
+
+def _checked(profile: ThinkingProfile | Mapping[str, Any]) -> ThinkingProfile:
+    if isinstance(profile, Mapping):
+        default = profile.get("default") or profile.get("defaultLevel") or profile.get("default_level")
+        profile = ThinkingProfile(tuple(profile.get("levels", ())), default)
     if not isinstance(profile, ThinkingProfile) or not profile.levels:
         raise TypeError("resolve_thinking_profile must return None or a ThinkingProfile with at least one level")
-    given = (ThinkingLevel(level) if isinstance(level, str) else level for level in profile.levels)
-    labels = {_level_id(level.id): level.label for level in given}
+    labels = {_level_id(level.id): level.label for level in map(_level, profile.levels)}
     levels = tuple(ThinkingLevel(level, labels[level]) for level in RANKS if level in labels)
     return replace(profile, levels=levels, default=profile.default and _level_id(profile.default))
 

@@ -44,6 +44,11 @@ class _Manager(pluggy.PluginManager):
         named = not name.startswith("_") and hasattr(self.hook, name) and callable(getattr(plugin, name))
         return marked or ({} if named else None)
 
+    def _verify_hook(self, hook: Any, hookimpl: Any) -> None:
+        if len(hookimpl.argnames) == 1:  # every hook takes one argument, so its name does not matter
+            hookimpl.argnames = hook.spec.argnames
+        super()._verify_hook(hook, hookimpl)
+
 
 class Plugins:
     def __init__(self, entries: Mapping[str, PluginEntry] | None = None) -> None:

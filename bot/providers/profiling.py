@@ -33,7 +33,7 @@ def resolve_traits(provider: Provider, facts: ModelFacts, plugins: Plugins) -> T
         merged = facts
     if known and facts.reasoning is None:
         merged = replace(merged, reasoning=known.profile.ids != ("off",))
-    traits = _corrected(known, facts, merged) if known else _general(merged)
+    traits = _corrected(known, provider, facts, merged) if known else _general(merged)
     profile = plugins.thinking_profile(merged, traits.profile)
     if profile is None:
         return traits
@@ -42,6 +42,9 @@ def resolve_traits(provider: Provider, facts: ModelFacts, plugins: Plugins) -> T
         general = _known(provider, thinker)
         general = general if general and general.profile.ids != ("off",) else _general(thinker)
         traits = replace(traits, profile=general.profile, thinking=general.thinking, budgets=general.budgets)
+    from bot.providers.added_levels import sending
+
+    traits = sending(profile, traits, merged, is_known=known is not None)
     # A plugin names the levels, but whether they can act depends on the fields that are sent.
     thinks_when_off = profile.thinks_when_off or traits.profile.thinks_when_off
     ignores_level = profile.ignores_level or traits.profile.ignores_level
@@ -67,15 +70,16 @@ def _general(facts: ModelFacts) -> Traits:
     return Traits(replace(offer(BASE, "medium", thinks_when_off=True), ignores_level=True))
 
 
-def _corrected(known: Traits, configured: ModelFacts, merged: ModelFacts) -> Traits:
+def _corrected(known: Traits, provider: Provider, configured: ModelFacts, merged: ModelFacts) -> Traits:
     if configured.reasoning is False:
         if "off" in known.profile.ids:
             return replace(known, profile=replace(NEVER_THINKS, thinks_when_off=known.profile.thinks_when_off))
         return replace(known, profile=replace(NEVER_THINKS, thinks_when_off=True), thinking=no_fields)
     compat = configured.compat
-    described = compat.supported_reasoning_efforts or compat.thinking_format or not compat.supports_reasoning_effort
+    other_format = compat.thinking_format not in (None, provider.thinking_format, provider.id)
+    described = compat.supported_reasoning_efforts or other_format or not compat.supports_reasoning_effort
     newly_thinks = configured.reasoning and known.profile.ids == ("off",)
     if (described or newly_thinks) and merged.api in (COMPLETIONS, RESPONSES) and merged.agent_runtime == "embedded":
-        stated = custom.traits(merged)
+        stated = custom.traits(merged, ("xhigh", "max") if "max" in known.profile.ids else ("xhigh",))
         return replace(known, profile=stated.profile, thinking=stated.thinking)
     return known

@@ -110,7 +110,7 @@ async def test_a_plugin_with_providers_is_asked_about_those_alone(ask):
         ("raise SystemExit(3)", "SystemExit"),
         ("def register_providers(): return ['local']", "list of Provider"),
         ("def register_providers(): return [Provider('local', 'smoke-signals')]", "smoke-signals"),
-        ("def resolve_thinking_profile(context): pass", "context"),
+        ("def resolve_thinking_profile(ctx, other): pass", "other"),
         ("@hookimpl\ndef resolve_thinking_profil(ctx): pass", "resolve_thinking_profil"),
         ("def resolve_thinking_profile(ctx): return 1 / 0", "ZeroDivisionError"),
         ("def resolve_thinking_profile(ctx): return {'levels': []}", "ThinkingProfile"),
@@ -137,3 +137,41 @@ def test_the_policy_helper_takes_catalog_entries():
     entry = {"provider": "x", "id": "m", "reasoning": True, "compat": {"supportedReasoningEfforts": ["low", "xhigh"]}}
     assert public.resolve_thinking_policy("x", "m", catalog=[entry]).ids == (*BASE, "xhigh")
     assert public.resolve_thinking_policy("x", "m").ids == ("off",)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        '{"levels": [{"id": "off"}, {"id": "low", "label": "on"}], "default": "low"}',
+        '{"levels": ["off", "low"], "defaultLevel": "low"}',
+    ],
+)
+async def test_a_hook_may_use_the_spelling_of_the_configuration_and_plain_data(ask, profile):
+    source = (
+        "def resolve_thinking_profile(facts):\n"
+        f"    if facts.compat.thinkingFormat == 'qwen' and facts.compat.supportedReasoningEfforts: return {profile}"
+    )
+    found, _ = await ask(source, compat={"thinkingFormat": "qwen", "supportedReasoningEfforts": ["low"]})
+    assert (found.ids, found.default) == (("off", "low"), "low")
+
+
+async def test_a_level_that_a_plugin_adds_is_sent_though_it_is_not_listed(ask):
+    source = "def supports_xhigh_thinking(ctx): return True"
+    _, body = await ask(source, compat={"supportedReasoningEfforts": ["low", "high"]})
+    assert body["reasoning_effort"] == "xhigh"
+
+
+@pytest.mark.parametrize("profile", ["claude", "ThinkingProfile(claude.levels)"])
+async def test_a_proxy_of_claude_under_another_id_gets_its_fields(tmp_path, profile):
+    (tmp_path / "plugin.py").write_text(
+        "from mullbot import *\nclaude = resolve_claude_thinking_profile('claude-opus-4-8')\n"
+        f"def resolve_thinking_profile(ctx): return {profile}"
+    )
+    server = Model()
+    async with TestServer(server.app) as listening:
+        proxy = {"baseUrl": str(listening.make_url("")), "api": "anthropic-messages", "models": [{"id": "best"}]}
+        config = {"plugins": {"load": ["plugin.py"]}, "models": {"providers": {"proxy": proxy}}}
+        async with catalog_of(config, home=tmp_path) as catalog:
+            await Bench(server, catalog).ask("proxy/best", thinking="max")
+    body = server.calls[-1].body
+    assert (body["thinking"]["type"], body["output_config"]) == ("adaptive", {"effort": "max"})

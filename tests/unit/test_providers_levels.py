@@ -103,7 +103,7 @@ async def test_dated_prefixed_and_newer_ids_follow_their_family(ref, like):
     [
         ("google/gemini-3.8-flash", "minimal", "generationConfig.thinkingConfig.thinkingLevel", "LOW"),
         ("google/gemini-2.5-flash-lite", "minimal", "generationConfig.thinkingConfig.thinkingBudget", 512),
-        ("openai/gpt-5.5-pro", "low", "reasoning.effort", "medium"),
+        ("openai/gpt-5.5-pro", "medium", "reasoning.effort", "medium"),
         ("openai/o3", "minimal", "reasoning.effort", "low"),
         ("zai/glm-5.3", "low", "reasoning_effort", "low"),
         ("openrouter/anthropic/claude-opus-4.8", "xhigh", "reasoning.effort", "xhigh"),
@@ -127,10 +127,15 @@ async def test_exceptions_within_a_family(ref, level, path, value):
         ("anthropic/claude-opus-5-5", False),
         ("claude-cli/claude-sonnet-5-5", True),
         ("claude-cli/claude-opus-4-8", False),
+        ("openrouter/z-ai/glm-5.3", True),
+        ("openrouter/z-ai/glm-5.2", False),
+        ("openrouter/~google/gemini-pro-latest", True),
+        ("openrouter/google/gemini-2.5-flash", False),
+        ("openrouter/moonshotai/kimi-k3", True),
     ],
 )
 def test_a_profile_says_when_off_cannot_stop_the_thinking(ref, thinks):
-    assert resolve_thinking_policy(*ref.split("/")).thinks_when_off is thinks
+    assert resolve_thinking_policy(*ref.split("/", 1)).thinks_when_off is thinks
 
 
 async def test_a_model_that_takes_no_effort_is_sent_none_and_says_so():
@@ -204,3 +209,20 @@ async def test_the_answer_has_its_room_beyond_the_thinking_budget(ref, limit, bu
         await bench.ask(ref, thinking="high")
         assert at(bench.sent.body, limit) - at(bench.sent.body, budget) == 1000
         assert bench.catalog.find(ref).max_output == at(bench.sent.body, limit)
+
+
+@pytest.mark.parametrize(
+    ("ref", "compat", "levels"),
+    [
+        ("openai/gpt-5-pro", {}, "high"),
+        ("openai/gpt-5.5-pro", {}, "medium high xhigh"),
+        ("openrouter/~anthropic/claude-fable-latest", {}, "minimal low medium high xhigh"),
+        ("local/m", {"supportedReasoningEfforts": ["low", "xhigh", "max"]}, "off minimal low medium high xhigh"),
+        ("zai/glm-5.2", {"thinkingFormat": "zai"}, "off low high max"),
+        ("deepseek/deepseek-v4-pro", {"thinkingFormat": "deepseek"}, "off minimal low medium high xhigh max"),
+        ("deepseek/deepseek-v4-pro", {"thinkingFormat": "qwen"}, "off minimal low medium high"),
+    ],
+)
+def test_the_levels_on_offer(ref, compat, levels):
+    provider, model = ref.split("/", 1)
+    assert resolve_thinking_policy(provider, model, catalog=[{"id": model, "compat": compat}]).ids == (*levels.split(),)

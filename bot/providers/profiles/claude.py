@@ -1,6 +1,7 @@
 """Claude, direct, on Bedrock and behind proxies. An id newer than any here gets its line's newest rules."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -48,6 +49,13 @@ def _adaptive_thinking(level: str, *, off: str | None, hides_text: bool = True) 
     return thinking if level == "adaptive" else {**thinking, "output_config": {"effort": EFFORTS.get(level, level)}}
 
 
+def budget_or_adaptive(levels: Sequence[str]) -> Callable[[str], Json]:
+    """For a model that is known only by its levels: those that no budget expresses mean that it is adaptive."""
+    if set(levels) <= set(BASE):
+        return budget_thinking
+    return partial(_adaptive_thinking, off=None, hides_text=not set(levels) <= set(ADAPTIVE))
+
+
 def _identify(model_id: str) -> tuple[str, Version] | None:
     found = next(filter(None, (form.search(model_id.lower()) for form in ID_FORMS)), None)
     if not found:
@@ -82,7 +90,7 @@ def _thinking_traits(line: str, version: Version) -> Traits:
 def resolve_claude_thinking_profile(model_id: str) -> ThinkingProfile:
     """The levels of the Claude model that `model_id` names, with any prefix or date. Off to high for another id."""
     identity = _identify(model_id)
-    return _thinking_traits(*identity).profile if identity else offer(BASE, "medium")
+    return replace(_thinking_traits(*identity).profile, claude_id=model_id) if identity else offer(BASE, "medium")
 
 
 def _program_traits(identity: tuple[str, Version] | None) -> Traits:
@@ -101,7 +109,8 @@ def traits(facts: ModelFacts) -> Traits | None:
     if not identity or facts.api not in (MESSAGES, BEDROCK):
         return None
     line, version = identity
-    found = replace(_thinking_traits(line, version), caches=version >= (3, 7))
+    profile = resolve_claude_thinking_profile(facts.model_id)
+    found = replace(_thinking_traits(line, version), profile=profile, caches=version >= (3, 7))
     if facts.api == BEDROCK:
         profile = offer(FULL[1:], "high") if identity == ("sonnet", (5, 0)) else found.profile
         return replace(found, profile=profile, takes_service_tier=True)

@@ -36,7 +36,7 @@ def effort_fields(effort: str | None, api: str, thinking_format: str = "openai")
     return {"reasoning": {"effort": effort}} if thinking_format == "openrouter" else {"reasoning_effort": effort}
 
 
-def traits(facts: ModelFacts) -> Traits:
+def traits(facts: ModelFacts, if_listed: Sequence[str] = ("xhigh",)) -> Traits:
     compat, listed = facts.compat, facts.compat.supported_reasoning_efforts
     if not (facts.reasoning or (facts.reasoning is None and listed)):
         return Traits()
@@ -54,7 +54,7 @@ def traits(facts: ModelFacts) -> Traits:
             effort = {"off": None, "adaptive": "medium", "ultra": "max"}.get(level, level)
         return fields | effort_fields(effort, facts.api, thinking_format)
 
-    levels = (*BASE, *(level for level in ("xhigh", "max") if level in accepted))
+    levels = (*BASE, *(level for level in if_listed if level in accepted))
     profile = offer(levels, "medium", thinks_when_off=not thinking("off"))
     return Traits(
         replace(profile, ignores_level=not thinking("high")),

@@ -51,9 +51,13 @@ def traits(facts: ModelFacts) -> Traits | None:
     model = Traits(context_window=_context_window(name, version), max_tokens_field="max_completion_tokens")
     if efforts:
         top = [level for level in ("xhigh", "max") if level in efforts] + ["ultra"] * ("max" in efforts)
+        # For the others a missing effort has a close neighbour, but a pro model's lowest is far above low.
+        offered = (*BASE, *top) if "low" in efforts else efforts
         model = replace(
             model,
-            profile=offer((*BASE, *top), "medium", thinks_when_off="none" not in efforts),
+            profile=offer(
+                offered, "medium" if "medium" in offered else offered[0], thinks_when_off="none" not in efforts
+            ),
             thinking=lambda level: effort_fields(nearest_effort(level, efforts), facts.api),
         )
     if facts.reaches("api.openai.com"):

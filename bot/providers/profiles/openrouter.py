@@ -3,19 +3,35 @@
 import re
 from dataclasses import replace
 
-from bot.providers.profiles import claude, openai
+from bot.providers.profiles import claude, gemini, minimax, moonshot, openai, zai
 from bot.providers.profiles.custom import effort_fields, nearest_effort
-from bot.providers.traits import BASE, COMPLETIONS, RESPONSES, ModelFacts, Traits, offer
+from bot.providers.traits import BASE, COMPLETIONS, GEMINI, MESSAGES, RESPONSES, ModelFacts, Traits, offer
 
 DEEPSEEK_V4_ON = re.compile(r"deepseek-v(?:[4-9]|\d\d)")
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
-ALWAYS_THINKS = re.compile(r"gemini-(?:2\.5-pro|[3-9])|gpt-oss|-r1|thinking|minimax-m2|kimi-k(?:2\.7|3)")
+ALWAYS_THINKS = re.compile(r"gpt-oss|-r1|thinking|(?:glm|kimi)[a-z-]*-latest")
+VENDORS = {
+    "google": (gemini.traits, GEMINI),
+    "minimax": (minimax.traits, MESSAGES),
+    "moonshotai": (moonshot.traits, COMPLETIONS),
+    "z-ai": (zai.traits, COMPLETIONS),
+}
+
+
+def _cannot_stop(name: str, facts: ModelFacts) -> bool:
+    vendor, _, model_id = name.partition("/")
+    if vendor in VENDORS:
+        ask, api = VENDORS[vendor]
+        own = ask(replace(facts, model_id=model_id, api=api, reasoning=None))
+        if own and (own.profile.thinks_when_off or "off" not in own.profile.ids):
+            return True
+    return bool(ALWAYS_THINKS.search(name))
 
 
 def traits(facts: ModelFacts) -> Traits | None:
     if facts.api != COMPLETIONS:
         return None
-    name = facts.model_id.lower()
+    name = facts.model_id.lower().removeprefix("~")  # which marks an alias of a family's newest model
     # OpenRouter's own routes repeat its name, which a reference may leave out.
     wire_id = facts.model_id if "/" in name else f"openrouter/{facts.model_id}"
     profile, window = offer(BASE, "medium"), 128_000
@@ -30,7 +46,7 @@ def traits(facts: ModelFacts) -> Traits | None:
     elif known := openai.traits(replace(facts, api=RESPONSES)):
         levels = (level for level in known.profile.ids if level in (*BASE, "xhigh"))
         profile, window = offer(levels, "medium", thinks_when_off=known.profile.thinks_when_off), known.context_window
-    elif ALWAYS_THINKS.search(name):
+    elif _cannot_stop(name, facts):
         profile = replace(profile, thinks_when_off=True)
     if profile.thinks_when_off or profile.ids == ("off",):
         efforts = efforts[1:]  # a model that must think refuses "none"
