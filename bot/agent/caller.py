@@ -8,12 +8,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
+from bot.agent.charging import charging
 from bot.agent.compaction import compact
 from bot.agent.context import Context, input_budget
 from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
 from bot.core.events import AgentEvent, Notice, PicturesRefused, ReasoningDelta, Restart, Spent, TextDelta
-from bot.core.language import Phrase
+from bot.core.language import N_, Phrase
 from bot.core.models import Catalog, Completion, Fault, Model, ModelCall, ModelError
 from bot.core.runs import Run
 from bot.core.transcript import Message
@@ -29,6 +30,10 @@ ULTRA = Message(
     "spawn tool, several in one step, each with all that it needs to know. Check their reports and combine them. "
     "Do small things yourself.",
 )
+DROPPED_FIELD = N_('{model} refused the field "{field}", so this message is sent again without it.')
+DROPPED = dict.fromkeys(
+    ("service_tier", "speed"), N_('{model} refused the field "{field}", so this message is sent at the usual speed.')
+) | {"summary": N_("{model} refused to summarise its reasoning, so it thinks as asked but cannot show it.")}
 
 
 @dataclass(slots=True)
@@ -40,6 +45,7 @@ class Route:
     budget: int
     without_replay: bool = False
     without_options: bool = False
+    without_extras: frozenset[str] = frozenset()
 
 
 class Caller:
@@ -49,13 +55,12 @@ class Caller:
         persona: Persona,
         catalog: Catalog,
         context: Context,
-        started: float,
         *,
         leads: bool = False,  # it answers the user, and so is the one that `ultra` tells to delegate
         falls_back: bool = True,
     ) -> None:
         self._run, self._persona, self._catalog, self._context = run, persona, catalog, context
-        self._started, self._leads, self._falls_back = started, leads, falls_back
+        self._leads, self._falls_back = leads, falls_back
         self._route = self._route_to(run.model)
         self._tried = {run.model.ref}
         self._told_of_hiding = False
@@ -94,6 +99,9 @@ class Caller:
                 yield PicturesRefused(Phrase("{cause} This message is sent again without pictures.", cause=error))
             elif error.fault is Fault.REPLAY and not route.without_replay:
                 route.without_replay = True
+            elif error.extra and error.extra not in route.without_extras:
+                route.without_extras |= {error.extra}
+                yield Notice(Phrase(DROPPED.get(error.extra, DROPPED_FIELD), model=route.model.ref, field=error.extra))
             elif error.fault is Fault.PARAMETER and not route.without_options:
                 route.without_options = True
                 yield Notice(
@@ -134,7 +142,7 @@ class Caller:
         if context.size <= budget:
             return
         if self.model is self._run.model and context.fixed_size + context.prompt_size <= context.halfway(budget):
-            async with aclosing(compact(context, budget, self.model, self._catalog)) as events:
+            async with aclosing(compact(context, budget, self.model, self._catalog, self._run.host)) as events:
                 async for event in events:
                     yield event
         else:
@@ -164,10 +172,13 @@ class Caller:
             messages,
             context.tools,
             route.thinking,
-            fast=self._persona.is_fast(self._run.host, route.model, self._started),
+            fast=self._persona.is_fast(self._run, route.model),
             cache_key=cache_key,
             without_replay=route.without_replay,
             without_options=route.without_options,
+            without_extras=route.without_extras,
+            size=context.size,
+            charge=charging(self._run.host),
         )
         tags, streamed = TagFilter(), False
         async with aclosing(self._catalog.stream(call)) as events:
@@ -184,9 +195,11 @@ class Caller:
         last = [] if streamed else tags.feed(message.text)
         for delta in last + tags.finish(whole=not (completion.cut or message.calls)):
             yield delta
-        yield Spent(usage, context=(usage.input or context.size) + usage.output)
+        yield Spent(usage, context=(usage.input or call.size) + usage.output)
         reasoning = "\n\n".join(filter(None, (message.reasoning, tags.reasoning)))
-        yield replace(completion, message=replace(message, text=tags.text, reasoning=reasoning))
+        yield replace(
+            completion, message=replace(message, text=tags.text, reasoning=reasoning, ends_replay=route.without_replay)
+        )
 
 
 def _backoff(error: ModelError, retries: int, has_fallback: bool) -> float | None:

@@ -5,13 +5,14 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
+from bot.agent.charging import charging
 from bot.agent.context import Context, clip, count_tokens, input_budget
 from bot.agent.persona import Persona
 from bot.agent.tags import TagFilter
 from bot.core.events import AgentEvent, Compacted, Notice, Spent, Usage
 from bot.core.language import Phrase
 from bot.core.models import Catalog, Completion, Model, ModelCall, ModelError
-from bot.core.runs import Run
+from bot.core.runs import Host, Run
 from bot.core.transcript import Exchange, Message
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,15 @@ MOST_SUMMARY_SECONDS = 90
 TOOL_OUTPUT_TOKENS = 200
 
 
-async def compact(context: Context, budget: int, model: Model, catalog: Catalog) -> AsyncGenerator[AgentEvent, None]:
+async def compact(
+    context: Context, budget: int, model: Model, catalog: Catalog, host: Host
+) -> AsyncGenerator[AgentEvent, None]:
     count = context.oldest_beyond(context.halfway(budget))
     if not count:
         return
     summary: Exchange = []
     if has_text := any(context.history[:count]):
-        summary, usage = await _summarise(context, count, budget, model, catalog)
+        summary, usage = await _summarise(context, count, budget, model, catalog, host)
         yield Spent(usage)
     context.replace_oldest(count, summary)
     yield Compacted(count, summary)
@@ -56,7 +59,7 @@ async def compact_on_request(run: Run, persona: Persona, catalog: Catalog) -> As
         yield Notice(Phrase("There is nothing to compact yet."))
         return
     count, before = len(context.history), context.size
-    summary, usage = await _summarise(context, count, input_budget(run.model), run.model, catalog)
+    summary, usage = await _summarise(context, count, input_budget(run.model), run.model, catalog, run.host)
     if not summary:
         yield Spent(usage)
         yield Notice(
@@ -77,13 +80,14 @@ async def compact_on_request(run: Run, persona: Persona, catalog: Catalog) -> As
 
 
 async def _summarise(
-    context: Context, count: int, budget: int, model: Model, catalog: Catalog
+    context: Context, count: int, budget: int, model: Model, catalog: Catalog, host: Host
 ) -> tuple[Exchange, Usage]:
     """What can replace the oldest `count` exchanges, which is nothing if the model fails."""
     length = min(MOST_SUMMARY_TOKENS, max(LEAST_SUMMARY_TOKENS, (budget - context.fixed_size) // 8))
     transcript = write_out(context.history[:count], budget * 7 // 8)
     instructions = INSTRUCTIONS.format(words=length // 3)
-    call = ModelCall(model, instructions, [Message("user", transcript)], (), model.profile.remap("off"))
+    level, size = model.profile.remap("off"), count_tokens(instructions) + count_tokens(transcript)
+    call = ModelCall(model, instructions, [Message("user", transcript)], (), level, size=size, charge=charging(host))
     if not (completion := await _complete(catalog, call)):
         return [], Usage()
     tags = TagFilter()

@@ -1,6 +1,5 @@
 """The work that a run hands to other model calls: a single question, or a sub-agent's whole loop."""
 
-import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -29,7 +28,6 @@ class Family:
     """What a run and all its sub-agents share."""
 
     def __init__(self, run: Run, limits: SubAgents) -> None:
-        self.started = time.monotonic()
         self._limits = limits
         self._spawned = sum(key.startswith(SPAWNED) for key in run.begun)
 
@@ -56,7 +54,7 @@ class RunHelpers:
         chosen = self._model_named(model) if model else self.caller.model
         run = self._side_run(text, chosen, _level_named(thinking, chosen) if thinking else self.run.turn.thinking)
         context = Context(system, (), (), [Message("user", text)])
-        caller = Caller(run, self.persona, self.catalog, context, self.family.started, falls_back=False)
+        caller = Caller(run, self.persona, self.catalog, context, falls_back=False)
         try:
             async with aclosing(caller.reply()) as events:
                 async for event in events:

@@ -24,6 +24,8 @@ class Loop:
         self._current = list(run.progress)
         self._steps = sum(1 for message in run.progress if message.calls)
         withheld = ["exec"] if run.host.setting("elevated") == "off" else []
+        if run.turn.scheduled and run.turn.scheduled.kind == "heartbeat":
+            withheld.append("send_file")  # only a probe's final text is delivered
         self._withheld = frozenset(withheld if family.may_spawn_under(parent) else [*withheld, "spawn"])
 
     async def events(self) -> AsyncGenerator[AgentEvent, None]:
@@ -33,7 +35,7 @@ class Loop:
         await persona.toolbox.shelf.stocked()
         tools = persona.toolbox.offered(run.rights, self._withheld)
         context = Context(persona.prompt.text(run.room_prompt), tools, run.history, self._current)
-        caller = Caller(run, persona, self._catalog, context, self._family.started, leads=not self._parent)
+        caller = Caller(run, persona, self._catalog, context, leads=not self._parent)
         is_resumed = bool(run.progress)
         while True:
             if self._steps:

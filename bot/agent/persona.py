@@ -11,7 +11,7 @@ from bot.config.models import ModelEntry, ModelParams
 from bot.config.schema import Setup
 from bot.core.models import Model
 from bot.core.redaction import Redactor
-from bot.core.runs import Host
+from bot.core.runs import Run
 from bot.tools.shelf import Shelf
 from bot.tools.tool import EXEC_SECONDS
 from bot.tools.toolbox import Toolbox
@@ -31,11 +31,11 @@ class Persona:
         entries = (entry for ref, entry in self.defaults.models.items() if ref.lower() == model.ref.lower())
         return (next(entries, None) or ModelEntry()).params
 
-    def is_fast(self, host: Host, model: Model, run_started: float) -> bool:
-        mode = host.setting("fast")
+    def is_fast(self, run: Run, model: Model) -> bool:
+        mode = run.host.setting("fast")
         if mode != "auto":
             return mode == "on"
-        return time.monotonic() - run_started < self.params(model).fast_auto_on_seconds
+        return time.time() - run.started_at < self.params(model).fast_auto_on_seconds
 
 
 def load_persona(setup: Setup, agent: str, shelf: Shelf) -> Persona:

@@ -1,6 +1,6 @@
 """What the pipeline and the agent know of a model, whoever provides it."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol
@@ -41,6 +41,9 @@ class ModelCall:
     cache_key: str = ""  # the same for calls that share a prefix; it identifies no person
     without_replay: bool = False  # a repair: leave out stored reasoning
     without_options: bool = False  # a repair: leave out the thinking, speed and other optional fields
+    without_extras: frozenset[str] = frozenset()  # a milder repair: leave out the fields that a refusal named
+    size: int = 0  # an estimate of its tokens, for a provider that does not count them
+    charge: Callable[[Usage], Awaitable[None]] | None = None  # gets the cost of a reply that began and did not end
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +69,10 @@ class Fault(Enum):
 class ModelError(Exception):
     """The message is one sentence for the chat, with the cause and what to do."""
 
-    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, fault: Fault, message: str, retry_after: float | None = None, extra: str = "") -> None:
         super().__init__(message)
         self.fault, self.retry_after = fault, retry_after
+        self.extra = extra  # the refused field, if the call can do without it and keep its thinking level
 
 
 ModelEvent = TextDelta | ReasoningDelta | Completion

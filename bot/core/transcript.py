@@ -24,6 +24,7 @@ class Message:
     model: str = ""  # who wrote it: reasoning and `replay` go back to that model alone
     replay: Any = None  # JSON that the provider or runtime needs back unchanged, such as signed thinking blocks
     attachments: tuple[Attachment, ...] = ()  # of a user's message; never their bytes
+    ends_replay: bool = False  # its model had refused stored reasoning, so none up to here goes back to it
     is_summary: bool = False  # it stands for exchanges that were compacted
     author: str = ""  # the key of a user message's sender, by which it can be erased from a shared session
 

@@ -1,10 +1,11 @@
 """The configured models, and calls to them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
+from bot.config.budgets import UNLIMITED
 from bot.config.schema import Setup
 from bot.core.language import fold
 from bot.core.models import Model, ModelCall, ModelEvent
@@ -50,6 +51,14 @@ class ModelCatalog:
 open_catalogs: list[ModelCatalog] = []  # for plugins, whose helpers take no handle to the running bot
 
 
+def _note_unpriced(routes: Iterable[Route], notes: list[str]) -> None:
+    if refs := [route.model.ref for route in routes if not route.counts_dollars]:
+        notes.append(
+            f"No price is known for {', '.join(refs)}, so dollarsPerDay does not limit what is spent there. "
+            "Give each a cost in its provider's models, or use tokensPerDay."
+        )
+
+
 @asynccontextmanager
 async def open_catalog(setup: Setup, plugins: Plugins) -> AsyncIterator[ModelCatalog]:
     """Raises SetupError for a wrong model reference, a missing key or an unknown `api`."""
@@ -70,6 +79,8 @@ async def open_catalog(setup: Setup, plugins: Plugins) -> AsyncIterator[ModelCat
         if transport:
             for model in remote:
                 await transport.prepare(routes[model.key])
+        if any(budget.dollars_per_day != UNLIMITED for _, budget in setup.config.budgets):
+            _note_unpriced(routes.values(), roster.notes)
         catalog = ModelCatalog(roster, routes, transport)
         open_catalogs.append(catalog)
         stack.callback(open_catalogs.remove, catalog)

@@ -32,9 +32,19 @@ REPLAY = re.compile(
 )
 PARAMETER = re.compile(
     r"think|reasoning|effort|budget|service.?tier|speed|output_config|stream_options|cache|summar|anthropic-beta"
-    r"|chat_template_kwargs|(?:unknown|unsupported|unrecognized|unexpected|invalid|extra) (?:request )?"
+    r"|fast.mode|include_usage|chat_template_kwargs"
+    r"|(?:unknown|unsupported|unrecognized|unexpected|invalid|extra) (?:request )?"
     r"(?:param|argument|field|keyword|inputs)"
 )
+# Fields that a call can lose and keep its thinking level, with the words that a refusal of each uses.
+EXTRAS = {
+    "summary": re.compile(r"summar"),
+    "display": re.compile(r"display"),
+    "service_tier": re.compile(r"service.?tier"),
+    "speed": re.compile(r"speed|fast.mode|anthropic-beta"),
+    "stream_options": re.compile(r"stream_options|include_usage"),
+    "cache": re.compile(r"cache"),
+}
 PICTURE = re.compile(r"image|\bvision|multi.?modal|inline.?data|media.type")
 NO_TOOLS = re.compile(r"not support tool|tool.{0,20}not supported|enable-auto-tool-choice")
 # Errors inside a stream have a name but no status.
@@ -100,7 +110,9 @@ def refusal(route: Route, call: ModelCall, status: int, body: bytes, headers: Ma
         key=endpoint.key_source,
         provider=endpoint.path,
     )
-    return ModelError(fault, sentence, _retry_after(headers, text))
+    sent = route.optional_fields(call) if fault is Fault.PARAMETER else set()
+    extra = next((name for name, words in EXTRAS.items() if name in sent and words.search(text.lower())), "")
+    return ModelError(fault, sentence, _retry_after(headers, text), extra)
 
 
 def _sentence(fault: Fault, status: int, text: str, route: Route) -> str:

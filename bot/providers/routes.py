@@ -8,7 +8,7 @@ from bot.core.models import Model, ModelCall
 from bot.providers.endpoints import Endpoint
 from bot.providers.prices import Price, configured_price, list_price
 from bot.providers.profiles.vision import sees_pictures
-from bot.providers.traits import BEDROCK, MESSAGES, FastMode, Json, Traits
+from bot.providers.traits import BEDROCK, COMPLETIONS, MESSAGES, FastMode, Json, Traits
 
 ANSWER_TOKENS = 16_000
 ASSUMED_ANSWER_TOKENS = 8192  # where the model's limit is unknown
@@ -30,14 +30,41 @@ class Route:
     max_tokens: dict[str, int | None]  # by level; None leaves it to the server
     authors: frozenset[str]  # the references whose reasoning this model accepts
 
+    @property
+    def counts_dollars(self) -> bool:
+        """OpenRouter and Claude Code report what a call cost, and Codex does not."""
+        if self.model.runtime != "embedded":
+            return self.model.runtime == "claude-cli"
+        return self.price is not None or self.endpoint.provider.id in ("openrouter", "echo")
+
     def options(self, call: ModelCall) -> Json:
         """The fields that carry a call's thinking level and speed."""
         if call.without_options:
             return {}
-        return self.traits.thinking(call.thinking) | (self.fast.on if call.fast else self.fast.off)
+        fields = self.traits.thinking(call.thinking) | (self.fast.on if call.fast else self.fast.off)
+        return _without(fields, call.without_extras) if call.without_extras else fields
+
+    def is_fast(self, call: ModelCall) -> bool:
+        return call.fast and not call.without_options and call.without_extras.isdisjoint(self.fast.on)
+
+    def asks_for_usage(self, call: ModelCall) -> bool:
+        is_optional = self.endpoint.api == COMPLETIONS and self.compat.supports_usage_in_streaming
+        return is_optional and "stream_options" not in call.without_extras
 
     def caches(self, call: ModelCall) -> bool:
-        return self.cache_retention != "none" and not call.without_options
+        return self.cache_retention != "none" and not call.without_options and "cache" not in call.without_extras
+
+    def optional_fields(self, call: ModelCall) -> set[str]:
+        """The names of those that a call sends, nested ones included."""
+        options = self.options(call)
+        names = {*options, *(name for value in options.values() if isinstance(value, dict) for name in value)}
+        others = {"stream_options": self.asks_for_usage(call), "cache": self.caches(call)}
+        return names | {name for name, is_sent in others.items() if is_sent}
+
+
+def _without(fields: Json, names: frozenset[str]) -> Json:
+    kept = ((name, value) for name, value in fields.items() if name not in names)
+    return {name: _without(value, names) if isinstance(value, dict) else value for name, value in kept}
 
 
 def build_route(

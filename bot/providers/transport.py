@@ -13,6 +13,7 @@ import msgspec
 from yarl import URL
 
 from bot.core.errors import SetupError
+from bot.core.extras import install_command
 from bot.core.language import Phrase
 from bot.core.models import Fault, ModelCall, ModelError, ModelEvent
 from bot.core.thinking import RANKS
@@ -68,8 +69,8 @@ class Transport:
             try:
                 from bot.providers.aws import open_signer
             except ModuleNotFoundError:
-                fix = 'Set AWS_BEARER_TOKEN_BEDROCK, or install "mullbot[bedrock]" to use AWS credentials'
-                raise SetupError(f"{endpoint.path} has no bearer token. {fix}.") from None
+                fix = f"Set AWS_BEARER_TOKEN_BEDROCK, or to use AWS credentials run: {install_command('bedrock')}"
+                raise SetupError(f"{endpoint.path} has no bearer token. {fix}") from None
             self._signers[endpoint.name] = await open_signer(endpoint)
         base = URL(endpoint.base_url)
         path, _, query = wire.path(base.raw_path.rstrip("/"), route).partition("?")
@@ -82,7 +83,7 @@ class Transport:
         target = self._targets[route]
         patient = RANKS[call.thinking] >= RANKS["high"] or route.endpoint.api == OLLAMA
         idle = route.endpoint.config.timeout_seconds or (PATIENT_IDLE_SECONDS if patient else IDLE_SECONDS)
-        reader = target.wire.reader(route, call)
+        reader, is_settled = target.wire.reader(route, call), False
         try:
             response = await self._post(target, route, call, idle)
             async with response:
@@ -110,9 +111,13 @@ class Transport:
                         raise _incomplete(route, response, reader, first)
                 elif not response.content.is_eof():
                     await _await_close(response)
-            completion = reader.completion()
+            completion, is_settled = reader.completion(), True
         except (aiohttp.ClientError, TimeoutError, StreamFailure, Declined, ValueError, RecursionError) as error:
+            is_settled = isinstance(error, StreamFailure) and not reader.has_output  # a refusal costs nothing
             raise _explained(error, route, call, idle) from None
+        finally:
+            if not is_settled and reader.events and call.charge:
+                await call.charge(reader.usage())
         yield completion
 
     async def _post(self, target: _Target, route: Route, call: ModelCall, idle: float) -> aiohttp.ClientResponse:
@@ -122,7 +127,7 @@ class Transport:
         except UnicodeEncodeError:
             body = _encode(mend(request))
         headers = target.headers
-        if call.fast and route.fast.headers and not call.without_options:
+        if route.fast.headers and route.is_fast(call):
             headers = headers | {
                 name: f"{headers[name]},{value}" if name in headers else value
                 for name, value in route.fast.headers.items()

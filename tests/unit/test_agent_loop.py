@@ -313,3 +313,12 @@ async def test_a_turns_own_tool_outputs_are_kept_within_the_budget(chat_with, ca
     assert (await chat.say("go")).answer == "Fine."
     assert max(map(size, catalog.calls)) <= 3000
     assert [text[:2] for text in texts(catalog.calls[-1])[-4:]] == ["c語", "d語", "e語", "f語"]
+
+
+@pytest.mark.parametrize(("age", "fast"), [(0, True), (61, False)])
+async def test_fast_auto_counts_from_the_first_start_of_a_run(chat_with, catalog, age, fast):
+    chat = chat_with()
+    chat.settings["fast"] = "auto"
+    run = chat.run("go")
+    assert [event async for event in chat.agent.run(replace(run, started_at=run.started_at - age))]
+    assert catalog.calls[0].fast is fast

@@ -1,5 +1,6 @@
 """The embedded loop through the real catalog and its protocols, against the model stand-in."""
 
+import asyncio
 import json
 from contextlib import AsyncExitStack
 
@@ -7,7 +8,7 @@ import pytest
 from aiohttp.test_utils import TestServer
 
 from bot.agent.runner import Agent
-from bot.core.events import Compacted, ToolFinished
+from bot.core.events import Compacted, Spent, TextDelta, ToolFinished
 from bot.core.transcript import Message
 from bot.plugins.registry import load_plugins
 from bot.providers.catalog import open_catalog
@@ -212,3 +213,46 @@ async def test_a_fallback_gets_the_level_remapped(chat_with, model):
     got = await (await chat_with(CLAUDE, LOCAL)).say("go", "max")
     assert model.calls[0].body["output_config"]["effort"] == "max" and model.calls[1].body["reasoning_effort"] == "high"
     assert got.answer == "Answer" and "local/m (thinking high)" in got.notices[0]
+
+
+@both_protocols
+async def test_a_cut_reply_and_a_stopped_one_are_charged_and_a_refusal_is_not(chat_with, model, ref):
+    chat, events = await chat_with(ref), []
+    model.script += [Reply("busy", status=400), Reply("word " * 100, end_after=10), Reply("Fine.")]
+    assert not (await chat.say("hi")).of(Spent)
+    cut, _ = (await chat.say("hi")).of(Spent)
+    assert cut.usage.input > 0 and cut.usage.output > 20
+    model.script.append(Reply("word " * 100, stall_after=10))
+    chat.on_event = lambda event: (events.append(event), isinstance(event, TextDelta) and run.cancel())
+    run = asyncio.create_task(chat.say("hi"))
+    await asyncio.wait([run])
+    assert run.cancelled() and events[-1].usage.input > 0 and events[-1].usage.output > 0
+
+
+async def test_a_reply_without_counts_is_estimated(chat_with, model, monkeypatch):
+    alter_next_stream(monkeypatch, lambda events: [*(e for e in events if '"usage"' not in e), "data: [DONE]\n\n"])
+    model.script.append(Reply("x" * 300))
+    (spent,) = (await (await chat_with(LOCAL)).say("y" * 3000)).of(Spent)
+    assert spent.usage.input > 1000 and spent.usage.output == 100
+
+
+@pytest.mark.parametrize(
+    ("ref", "said", "dropped", "kept"),
+    [
+        (CLAUDE, "thinking.display: Extra inputs are not permitted", "display", "adaptive"),
+        (LOCAL, "Unknown parameter stream_options", "stream_options", "reasoning_effort"),
+        (LOCAL, "reasoning_effort is unsupported", "reasoning_effort", "stream_options"),
+    ],
+)
+async def test_only_the_field_that_a_refusal_names_is_dropped(chat_with, model, ref, said, dropped, kept):
+    model.script.append(Reply(said, status=400))
+    got = await (await chat_with(ref)).say("hi")
+    assert got.answer and len(got.notices) == 1 and dropped not in sent(model) and kept in sent(model)
+
+
+async def test_refused_reasoning_is_not_sent_again(chat_with, model):
+    chat = await chat_with(CLAUDE)
+    model.script += [Reply("a", "thought"), Reply("Invalid `signature` in `thinking` block", status=400), Reply("b")]
+    for prompt in ("one", "two", "three"):
+        await chat.say(prompt)
+    assert [SIGNATURE in json.dumps(call.body) for call in model.calls] == [False, True, False, False]

@@ -193,3 +193,10 @@ def test_the_command_shows_what_a_level_sends(models_command):
 
 def test_the_table_in_the_docs_is_that_of_the_profiles():
     assert PAGE.read_text() == with_table(PAGE.read_text()), "run: python -m tests.models_table"
+
+
+@pytest.mark.parametrize(("budgets", "count"), [({}, 0), ({"member": {"dollarsPerDay": 1}}, 1)])
+async def test_a_dollar_budget_names_the_models_that_it_cannot_limit(budgets, count):
+    local = {"baseUrl": "http://127.0.0.1:1/v1", "models": [{"id": "unpriced"}, {"id": "m", "cost": {"input": 1}}]}
+    async with catalog_of({"budgets": budgets, "models": {"providers": {"local": local}}}) as catalog:
+        assert sum(note.startswith("No price is known for local/unpriced, so") for note in catalog.notes) == count

@@ -207,13 +207,11 @@ async def test_another_models_history_is_made_acceptable():
 
 
 @every_protocol
-async def test_a_repair_leaves_out_every_optional_field(ref):
+async def test_a_repair_leaves_out_the_level_the_speed_and_caching(ref):
     async with open_bench(ref) as bench:
         await bench.ask(ref, fast=True, cache_key="k", without_options=True)
         sent = bench.sent.payload.decode()
-        assert [
-            word for word in ("think", "reasoning", "effort", "tier", "cache", "stream_options") if word in sent
-        ] == []
+        assert [word for word in ("think", "reasoning", "effort", "tier", "cache") if word in sent] == []
 
 
 @every_protocol

@@ -4,8 +4,10 @@ import re
 import tempfile
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
+from bot.agent.context import count_tokens
 from bot.agent.runtimes.child import Child, Json, Launcher, Program
 from bot.agent.runtimes.relay import Events, Relay
 from bot.core.events import AgentEvent, Spent, ToolSummary, Usage
@@ -67,9 +69,13 @@ async def _converse(relay: Relay, launcher: Launcher) -> AsyncGenerator[AgentEve
             # A leading slash would run one of the program's own commands, such as /effort or /clear.
             child.write((f"Message: {prompt}" if prompt.lstrip().startswith("/") else prompt).encode())
             child.end_input()
-            while not reader.done:
-                for event in reader.read(await child.receive()):
-                    yield event
+            try:
+                while not reader.done:
+                    for event in reader.read(await child.receive()):
+                        yield event
+            finally:
+                if not reader.done and (usage := reader.usage_so_far()) != Usage():
+                    await relay.run.host.report(Spent(usage))
             await child.finish()
     for event in relay.closing(reader.cut):
         yield event
@@ -107,6 +113,14 @@ class Reader:
         self.done = self.cut = False
         self._opened = self._in_message = False
         self._last_call: Json = {}
+        self._earlier_calls = Usage()
+        self._streamed: list[str] = []  # of the last call
+
+    def usage_so_far(self) -> Usage:
+        """For a turn that ends without the program's own total."""
+        last = _usage(self._last_call)
+        estimate = count_tokens("".join(self._streamed)) if self._in_message else 0
+        return self._earlier_calls + replace(last, output=max(last.output, estimate))
 
     def read(self, line: Json) -> Events:
         if line.get("parent_tool_use_id"):
@@ -131,6 +145,7 @@ class Reader:
     def _stream_event(self, event: Json) -> Events:
         match event.get("type"):
             case "message_start":
+                self._earlier_calls, self._streamed = self.usage_so_far(), []
                 self._in_message = True
                 self._last_call = dict(event["message"].get("usage") or {})
                 if not self.cut:  # the program asks for the rest of a cut answer by itself
@@ -138,6 +153,7 @@ class Reader:
             case "content_block_start" if event["content_block"]["type"] == "thinking":
                 yield from self._relay.new_thought()
             case "content_block_delta":
+                self._streamed += (event["delta"].get(name, "") for name in ("thinking", "text", "partial_json"))
                 yield from self._relay.reasoning(event["delta"].get("thinking", ""))
                 yield from self._relay.text(event["delta"].get("text", ""))
             case "message_delta":

@@ -108,7 +108,7 @@ async def _open_thread(server: Server, relay: Relay) -> str:
 
 
 def _tier(relay: Relay) -> str | None:
-    fast = relay.persona.is_fast(relay.run.host, relay.run.model, relay.started)
+    fast = relay.persona.is_fast(relay.run, relay.run.model)
     return relay.persona.params(relay.run.model).service_tier or ("priority" if fast else None)
 
 

@@ -1,6 +1,5 @@
 """What the CLI runtimes share: a program runs the loop, and its progress is relayed as the agent's events."""
 
-import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -42,7 +41,6 @@ class Relay:
         self.run, self.persona = run, persona
         self.model_id = run.model.ref.partition("/")[2]
         self.thinking = run.model.profile.remap(run.turn.thinking)
-        self.started = time.monotonic()
         # One model can be reached through two runtimes, and neither can read the other's replay.
         self._author = f"{run.model.ref}@{run.model.runtime}"
         self.handle: dict[str, Any] = self._stored_handle()  # what the program needs to resume its session

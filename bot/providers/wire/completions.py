@@ -37,7 +37,7 @@ def request(route: Route, call: ModelCall) -> Json:
         body["tools"] = [{"type": "function", "function": describe_tool(tool)} for tool in tools]
     if limit := route.max_tokens[call.thinking]:
         body[compat.max_tokens_field or route.traits.max_tokens_field] = limit
-    if compat.supports_usage_in_streaming and not call.without_options:
+    if route.asks_for_usage(call):
         body["stream_options"] = {"include_usage": True}
     if route.caches(call):
         if "claude" in route.wire_id:

@@ -60,7 +60,9 @@ def history(route: Route, call: ModelCall) -> list[Message]:
     fitted: list[Message] = []
     used: set[str] = set()
     renamed: dict[str, str] = {}
-    for message in call.messages:
+    ends = (at for at, message in enumerate(call.messages) if message.ends_replay and message.model in route.authors)
+    refused_until = len(call.messages) if call.without_replay else max(ends, default=-1)
+    for at, message in enumerate(call.messages):
         text = "" if message.text.isspace() else message.text
         if message.role == "user":
             fitted.append(message if text else Message("user", NOTHING))
@@ -74,7 +76,7 @@ def history(route: Route, call: ModelCall) -> list[Message]:
             fitted.append(Message("assistant", (text + called).strip()))
         elif message.calls or text:
             own = message.model in route.authors
-            replays = own and not call.without_replay
+            replays = own and at > refused_until
             if not message.calls and message.replay is None and (replays or not message.reasoning):
                 fitted.append(message)
                 continue

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
+from bot.agent.context import count_tokens
 from bot.core.events import ReasoningDelta, TextDelta, Usage
 from bot.core.models import Completion, ModelCall
 from bot.core.transcript import Message, ToolCall
@@ -54,7 +55,7 @@ class Reader(ABC):
         self.calls: list[GrowingCall] = []
         self.tokens_in = self.tokens_out = self.tokens_reasoning = self.tokens_cached = self.tokens_written = 0
         self.billed: float | None = None  # dollars, where the provider reports them
-        self.served_fast = call.fast and not call.without_options
+        self.served_fast = route.is_fast(call)
         self.events = 0
         self.whole = False  # the message is complete
         self.ended = False  # and nothing follows
@@ -110,12 +111,23 @@ class Reader(ABC):
             model=route.model.ref,
             replay={route.endpoint.api: replay} if replay else None,
         )
+        return Completion(message, self.usage(), self.cut)
+
+    @property
+    def has_output(self) -> bool:
+        return bool(self.text or self.reasoning or self.calls or self.tokens_out)
+
+    def usage(self) -> Usage:
+        """The provider's counts, and estimates for those that it has not given."""
+        route, tokens_in, tokens_out = self.route, self.tokens_in or self.call.size, self.tokens_out
+        if not (self.whole and tokens_out):
+            arguments = (piece for call in self.calls for piece in call.arguments)
+            tokens_out = max(tokens_out, count_tokens("".join((*self.text, *self.reasoning, *arguments))))
         price = self.billed or 0.0
         if self.billed is None and route.price:
-            tokens = (self.tokens_in, self.tokens_out, self.tokens_cached, self.tokens_written)
+            tokens = (tokens_in, tokens_out, self.tokens_cached, self.tokens_written)
             price = route.price.dollars(*tokens, fast=self.served_fast, hour=route.cache_retention == "long")
-        usage = Usage(self.tokens_in, self.tokens_out, self.tokens_reasoning, self.tokens_cached, price)
-        return Completion(message, usage, self.cut)
+        return Usage(tokens_in, tokens_out, self.tokens_reasoning, self.tokens_cached, price)
 
 
 class Camel(msgspec.Struct, gc=False, rename="camel"):
