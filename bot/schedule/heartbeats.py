@@ -15,6 +15,7 @@ from bot.directives.table import ELEVATED, MODEL, REASONING
 from bot.pipeline.access import DIRECT
 from bot.pipeline.context import Context
 from bot.schedule import prompts, timing
+from bot.schedule.backlog import unfinished_runs
 from bot.schedule.outcome import read_last_run
 from bot.schedule.routes import RECIPIENTS, Routes, read_recipient
 
@@ -44,15 +45,12 @@ class Heartbeats:
         agents = context.config.agents
         self._zone, self._started = agents.defaults.user_timezone, time.time()
         self._configs = {agent: agents.heartbeat(agent) for agent in agents.entries}
-        self._beating = [agent for agent, entry in agents.entries.items() if entry.heartbeat] or [agents.default_id]
+        self._beating = [
+            agent for agent, entry in agents.entries.items() if entry.heartbeat or agent == agents.default_id
+        ]
         self._ticking = {session_of(agent): agent for agent in self._beating if self._configs[agent].seconds}
         for agent in self._beating:
             self._check(agent, self._configs[agent])
-
-    @property
-    def default_agent(self) -> str:
-        default = self._context.config.agents.default_id
-        return default if default in self._beating else self._beating[0]
 
     async def arm(self) -> None:
         now = time.time()
@@ -69,7 +67,8 @@ class Heartbeats:
             return None
         view = await self._context.store.view(entry.name)
         last = read_last_run(view.session.last_run)
-        if view.waiting or (last.is_paused and last.at > max(self._started, now - TRIAL_HOURS * 3600)):
+        is_busy = view.waiting and await unfinished_runs(self._context, entry.name)
+        if is_busy or (last.is_paused and last.at > max(self._started, now - TRIAL_HOURS * 3600)):
             return None
         try:
             return await self.probe(agent, None, f"{entry.due:.3f}")

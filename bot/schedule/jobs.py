@@ -1,5 +1,6 @@
 """Cron jobs: adding, finding and removing them, and the message that a run of one is."""
 
+import logging
 import secrets
 import time
 from dataclasses import replace
@@ -7,12 +8,14 @@ from dataclasses import replace
 from bot.core.messages import Inbound, Rights, Scheduled
 from bot.core.timetable import CronJob, Entry, Origin, Timetable, When
 from bot.directives.decide import Refusal
-from bot.directives.table import ELEVATED, REASONING
+from bot.directives.table import ELEVATED, MODEL, REASONING
 from bot.pipeline.access import DIRECT
 from bot.pipeline.context import Context
 from bot.schedule import prompts, timing
 from bot.schedule.outcome import read_last_run
 from bot.schedule.routes import RECIPIENTS, Route, Routes
+
+log = logging.getLogger(__name__)
 
 MOST_JOBS = 20_000
 SHORTEST_SECONDS, SHORTEST_SECONDS_FROM_CHAT = 1, 60
@@ -82,6 +85,10 @@ class Jobs:
         else:
             route = await self._routes.find(job.target, job.to)
         settings = {REASONING.setting: "off", **job.settings}
+        if (model := settings.get(MODEL.setting)) and not self._context.catalog.find(model):
+            # The chat would otherwise be told so at every run, and could not clear it.
+            log.warning("The job %s runs on its agent's model, because %s is no longer configured.", job.id, model)
+            del settings[MODEL.setting]
         elevated = self._context.settings(job.agent, DIRECT, {}).with_inline(settings).get(ELEVATED).value
         if elevated == "ask" and not route.approver:
             settings[ELEVATED.setting] = "off"

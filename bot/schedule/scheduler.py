@@ -11,6 +11,7 @@ from bot.core.messages import Inbound, Receipt
 from bot.core.timetable import SCHEDULER_ROLE, CronJob, Entry, Timetable
 from bot.directives.decide import Refusal
 from bot.pipeline.context import Context
+from bot.schedule.backlog import unfinished_runs
 from bot.schedule.heartbeats import Heartbeats, HeartbeatStatus
 from bot.schedule.jobs import Jobs
 from bot.schedule.routes import Routes
@@ -43,7 +44,7 @@ class Scheduler:
 
     async def probe(self, agent: str | None = None, prompt: str | None = None) -> None:
         """Queues a probe now, whatever the interval, the active hours or a pause. Raises Refusal."""
-        agent = self.agent_named(agent or self._heartbeats.default_agent)
+        agent = self.agent_named(agent)
         inbound = await self._heartbeats.probe(agent, prompt, secrets.token_hex(8))
         await self._post(inbound)
 
@@ -62,8 +63,8 @@ class Scheduler:
         return agent
 
     async def _post(self, inbound: Inbound) -> None:
-        waiting = (await self._context.store.inbox(inbound.session))[1:]
-        if any(turn and (turn.prompt, turn.scheduled) == (inbound.text, inbound.scheduled) for turn in waiting):
+        waiting = (await unfinished_runs(self._context, inbound.session))[1:]
+        if any((turn.prompt, turn.scheduled) == (inbound.text, inbound.scheduled) for turn in waiting):
             return  # it has not begun, so it will see whatever this one would
         if len(waiting) >= (most := self._context.config.session.max_waiting):
             raise Refusal(f"{most} runs are already waiting. Try again once they are done.")
@@ -103,6 +104,6 @@ class Scheduler:
         return entry, following
 
     async def _job_message(self, entry: Entry, job: CronJob) -> Inbound | None:
-        if job.when.kind != "at" and (await self._context.store.view(job.session)).waiting:
+        if await unfinished_runs(self._context, job.session) and job.when.kind != "at":
             return None
         return await self.jobs.message(job, f"{entry.due:.3f}")

@@ -25,6 +25,13 @@ local function drop_waiting(whose)
   end
 end
 
+-- The announcement was made to the channel of a turn that may be gone, and that no process may serve.
+local function announce_afresh()
+  redis.call('HDEL', leases, inbox)
+  local channel = head_channel(inbox)
+  if channel then announce(inbox, channel) end
+end
+
 local function replace_waiting(entry)
   local position = find_turn(select(2, sender_and_id(entry)))
   local has_begun = position == 0 and redis.call('HEXISTS', session, 'run:attempts') == 1
@@ -59,6 +66,7 @@ local function apply()
   if op.stop or op.interrupt or has_notes or next(op.changes) then revise() end
   if op.reset and redis.call('LINDEX', prefix .. inbox, -1) ~= RESET then redis.call('RPUSH', prefix .. inbox, RESET) end
   if op.stop or op.reset then apply_resets() end
+  if op.stop and holder == READY then announce_afresh() end
   if op.edited then replace_waiting(op.edited) end
   if op.turn then
     redis.call('RPUSH', prefix .. inbox, op.turn)

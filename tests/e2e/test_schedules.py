@@ -8,7 +8,10 @@ import pytest
 
 from bot.app import open_bot
 from bot.core.errors import SetupError
-from bot.core.timetable import When
+from bot.core.messages import Address, Sender
+from bot.core.runs import Turn
+from bot.core.store import Acceptance
+from bot.core.timetable import CronJob, When
 from bot.directives.decide import Refusal
 from bot.schedule import jobs
 from state.store import RedisStore
@@ -69,6 +72,7 @@ async def test_quiet_replies_show_nothing_cost_one_call_each_and_do_not_grow_the
     assert len(lab.model.calls) == 20
     assert len({len(call.payload) for call in lab.model.calls}) == 1
     await tick(lab, Reply(tools=[("read", {"path": "missing"})]))
+    assert "send_file" not in tools(lab.model.calls[-1])
     assert not lab.telegram.sent[1]
     assert not lab.telegram.typing[1]
     assert (await status(lab)).last_result == "quiet"
@@ -204,14 +208,15 @@ async def test_discord_targets(lab, to):
     assert reader.texts()[0] == ALERT.text
 
 
-async def test_only_agents_with_a_heartbeat_of_their_own_beat_and_inherit_the_other_keys(lab):
+async def test_an_agent_with_its_own_heartbeat_beats_beside_the_default_one_and_inherits_keys(lab):
     entries = {"main": {}, "ops": {"heartbeat": {"every": "2h"}}}
-    await lab.start(merged(defaults(heartbeat={"target": "none", "prompt": "look"}), {"agents": {"entries": entries}}))
+    shared = defaults(heartbeat={"every": "1h", "target": "none", "prompt": "look"})
+    await lab.start(merged(shared, {"agents": {"entries": entries}}))
     await until(lambda: due(lab, "agent:ops:heartbeat"))
     await tick(lab, ALERT, name="agent:ops:heartbeat")
-    [beat] = await lab.bot.scheduler.heartbeats()
+    _, beat = await lab.bot.scheduler.heartbeats()
     assert (beat.agent, beat.every, beat.last_result) == ("ops", "2h", f"delivered: {ALERT.text}")
-    assert (due(lab, BEAT), lab.telegram.sent[1]) == (None, [])
+    assert due(lab, BEAT) and not lab.telegram.sent[1]
 
 
 @pytest.mark.parametrize(
@@ -347,3 +352,20 @@ async def test_the_commands_say_when_nothing_runs_and_their_work_is_picked_up_la
     assert "delivered: Answer q1x1" in (await lab.cli("cron")).stdout
     await lab.cli("cron", "remove", job["id"])
     assert await lab.bot.scheduler.jobs.all() == []
+
+
+async def test_a_probe_for_a_removed_channel_does_not_block_the_next(lab):
+    await beating(lab)
+    turn = Turn("old", BEAT, "main", Address("discord", "1"), Sender("heartbeat", "main"), "look", "a/b", "off", 0, 0)
+    await lab.bot.pipeline.context.store.accept(Acceptance("old", BEAT, turn=turn), take_job=False)
+    await fire(lab)
+    await until(lambda: lab.model.calls)
+
+
+async def test_a_job_whose_model_was_removed_delivers_only_its_answer(lab):
+    await beating(lab)
+    job = CronJob("j", "job", "main", When("every", "1h"), "look", {"model": "gone/m"}, target="owner")
+    lab.model.script.append(ALERT)
+    await lab.bot.pipeline.receive(await lab.bot.scheduler.jobs.message(job, "1"))
+    await lab.settled()
+    assert lab.telegram.texts(1) == [ALERT.text]
