@@ -99,7 +99,7 @@ class RedisStore:
     async def overhear(self, room_key: str, message: Overheard, most: int, needed_grant: str) -> None:
         op = {"room": room_key, "most": most, "seconds": OVERHEARD_SECONDS, "grant": needed_grant}
         start = f'{{"id":{codec.to_json(message.id)},'
-        await self.link.run("overhear", op | {"message": codec.to_json(message), "start": start})
+        await self.link.run("overhear", op | {"message": bool(message.text) and codec.to_json(message), "start": start})
 
     async def overheard(self, room_key: str) -> list[Overheard]:
         entries = await self.link.call("LRANGE", f"{self.link.prefix}overheard:{room_key}", 0, -1)

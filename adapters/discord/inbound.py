@@ -63,6 +63,11 @@ def as_edit(inbound: Inbound, update: Json) -> Inbound:
     return replace(inbound, id=f"{inbound.id}:edit:{update['edited_timestamp']}", edits=inbound.id)
 
 
+def as_deletion(message_id: str, channel: str, room: Room | None) -> Inbound:
+    """Discord does not say whose message it was."""
+    return Inbound(f"{message_id}:delete", Address(NAME, channel), Sender(NAME, ""), "", room, edits=message_id)
+
+
 def read_interaction(interaction: Json, room: Room | None, bot: Json, token: str) -> Inbound:
     data, member = interaction["data"], interaction.get("member") or {}
     if interaction["type"] == BUTTON_PRESS:

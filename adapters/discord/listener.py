@@ -12,6 +12,7 @@ from adapters.discord.guilds import Guilds
 from adapters.discord.inbound import (
     BUTTON_PRESS,
     SLASH_COMMAND,
+    as_deletion,
     as_edit,
     is_edit,
     is_from_person,
@@ -77,6 +78,8 @@ class Listener:
             "GUILD_CREATE": self._on_guild,
             "MESSAGE_CREATE": self._on_message,
             "MESSAGE_UPDATE": self._on_update,
+            "MESSAGE_DELETE": self._on_delete,
+            "MESSAGE_DELETE_BULK": self._on_delete,
             "INTERACTION_CREATE": self._on_interaction,
         }
         try:
@@ -109,6 +112,10 @@ class Listener:
         if is_edit(update) and is_from_person(update):
             self._deliveries.start(self._deliver_edit(update, Place(self._line_ends, update["channel_id"])))
 
+    def _on_delete(self, deletion: Json) -> None:
+        if deletion.get("guild_id"):
+            self._deliveries.start(self._deliver_deletion(deletion, Place(self._line_ends, deletion["channel_id"])))
+
     def _on_interaction(self, interaction: Json) -> None:
         if interaction["type"] in (SLASH_COMMAND, BUTTON_PRESS):
             if interaction.get("guild_id") and "channel" in interaction:
@@ -132,6 +139,13 @@ class Listener:
             room = await self._guilds.room(guild, update["channel_id"])
         if inbound := read_message(update, room, self._bot, self._guilds.own_roles.get(guild, "")):
             await self._receive(as_edit(inbound, update))
+
+    async def _deliver_deletion(self, deletion: Json, place: Place) -> None:
+        with place.held():
+            await place.reach_front()
+            room = await self._guilds.room(deletion["guild_id"], deletion["channel_id"])
+        for message_id in deletion.get("ids") or [deletion["id"]]:
+            await self._receive(as_deletion(message_id, deletion["channel_id"], room))
 
     async def _deliver_missed(self, guild: str, channel: str, last: int, place: Place) -> None:
         with place.held():

@@ -70,6 +70,10 @@ async def compact_on_request(run: Run, persona: Persona, catalog: Catalog) -> As
         )
         return
     context.replace_oldest(count, summary)
+    if context.size >= before:
+        yield Spent(usage)
+        yield Notice(Phrase("There is nothing to compact yet."))
+        return
     yield Compacted(count, summary)
     yield Spent(usage, context.size)
     yield Notice(

@@ -57,6 +57,9 @@ class SessionConfig(Section):
     max_waiting: PositiveInt = 50
     max_transcript_bytes: PositiveInt = 4_000_000
 
+    def same_person(self, sender_key: str) -> frozenset[str]:
+        return next((keys for keys in self.identity_links.values() if sender_key in keys), frozenset((sender_key,)))
+
 
 class QueueConfig(Section):
     mode: Annotated[Literal["followup", "collect", "steer", "interrupt"], Word] = "followup"

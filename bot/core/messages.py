@@ -90,7 +90,7 @@ class Inbound:
     rights: Rights | None = None  # set by a surface that has authenticated the sender itself
     session: str = ""  # a whole session key, set by a surface that names its sessions itself
     attachments: tuple[Attachment, ...] = ()
-    edits: str = ""  # the id of the earlier message whose text this replaces
+    edits: str = ""  # the id of the earlier message whose text this replaces; a deletion has no text
     more_follows: bool = False  # it may be one part of a long paste or an album
     album: str = ""  # the same for the parts of an album
     sent_at: float = 0.0  # by the platform's clock, on one that cuts messages into parts

@@ -236,7 +236,10 @@ class Store(Protocol):
     async def spending(self, sender_key: str) -> Spending: ...
 
     async def overhear(self, room_key: str, message: Overheard, most: int, needed_grant: str) -> None:
-        """Keeps a room's last `most` messages, unless a grant is named and missing. An edit replaces its message."""
+        """Keeps a room's last `most` messages, unless a grant is named and missing. An edit replaces its message.
+
+        One without text removes it.
+        """
 
     async def overheard(self, room_key: str) -> list[Overheard]: ...
 

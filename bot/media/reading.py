@@ -1,6 +1,7 @@
 """Downloads one attachment, tells from its bytes what it is, and reads it."""
 
 import asyncio
+import codecs
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -19,7 +20,6 @@ MOST_BYTES = 20 << 20
 MOST_BYTES_IN_FLIGHT = 100 << 20
 DOWNLOAD_SECONDS = 120
 LONGEST_CHARACTER = 4  # bytes
-SNIFFED_BYTES = 16 << 10
 
 PICTURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftyp(?:avi|hei|mif)", re.DOTALL
@@ -132,12 +132,15 @@ async def _download(run: Run, attachment: Attachment) -> bytes:
 
 def _text(attachment: Attachment, data: bytes) -> Content:
     name, start = shown_name(attachment), data[: MOST_CHARS * LONGEST_CHARACTER]
-    sample = start[:SNIFFED_BYTES].decode(errors="replace")
-    if "\0" in sample or sample.count("\N{REPLACEMENT CHARACTER}") * 10 > len(sample):
+    try:
+        # Where the file is cut, a character may be too.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(start, final=len(start) == len(data))
+    except UnicodeDecodeError:
+        text = None
+    if text is None or b"\0" in start:
         raise Unreadable(
             Phrase('I cannot read "{name}": I take pictures, PDFs, voice notes and text in UTF-8.', name=name)
         )
-    text = start.decode("utf-8-sig", errors="replace")
     if not text or text.isspace():
         raise Unreadable(Phrase('"{name}" is empty.', name=name))
     return Content("paste" if attachment.kind == "paste" else "file", text, is_cut=len(start) < len(data))

@@ -84,7 +84,7 @@ async def steer(incoming: Incoming, text: str) -> Acceptance:
     parsed = incoming.parse(text)
     if not parsed.text.strip():
         return incoming.saying(_("Add what I should take into account, as in: /steer keep it short"))
-    if parsed.requests or incoming.inbound.attachments or not incoming.view.waiting:
+    if not incoming.can_join(parsed):
         return incoming.with_turn(parsed, incoming.blank, "message")
     reply = _("I will take that in at my next step, or else right after this answer.")
     return incoming.saying(reply, incoming.with_turn(parsed, incoming.blank, "steer"))
@@ -92,7 +92,7 @@ async def steer(incoming: Incoming, text: str) -> Acceptance:
 
 async def retry(incoming: Incoming, text: str) -> Acceptance:
     parsed = incoming.parse(text)
-    if parsed.text.strip():
+    if parsed.text.strip() or not all(attachment.is_quoted for attachment in incoming.inbound.attachments):
         return incoming.as_message(incoming.inbound.text, incoming.blank)
     return incoming.with_turn(parsed, incoming.blank, "retry")
 

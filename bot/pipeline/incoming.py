@@ -43,6 +43,7 @@ class Incoming:
     settings: Settings
     is_shared: bool  # the session is a whole group's
     overheard: Sequence[Overheard]
+    may_interrupt: bool  # not while a run is still gathering the parts of its message
 
     @property
     def whose(self) -> str:
@@ -79,14 +80,20 @@ class Incoming:
             return self._queued(parsed, acceptance)
         return self.saying(_("I am here. Ask me something, or send /help."))
 
+    def can_join(self, parsed: Parsed) -> bool:
+        """A run keeps its model and level, so a message that brings its own cannot join one."""
+        return bool(self.view.waiting) and not (
+            parsed.requests or self.inbound.attachments or self.inbound.more_follows
+        )
+
     def as_continuation(self) -> Acceptance:
         """A later part of a paste may start in the middle of a code block, so nothing in it is a directive."""
         text, acceptance = self.inbound.text, self._noting_unreadable(self.blank)
         return self.with_turn(self.parse(text) if self.inbound.album else Parsed((), text), acceptance, "continuation")
 
-    async def as_edit(self) -> Acceptance:
+    async def as_edit(self, text: str) -> Acceptance:
         """Only the words change: the message keeps the settings that it was sent with."""
-        inbound, text = self.inbound, self.parse(self.inbound.text).text
+        inbound, text = self.inbound, self.parse(text).text
         wanted = (f"{inbound.address.channel}:{inbound.edits}", inbound.sender.key)
         waiting = await self.context.store.inbox(self.blank.session)
         turn = next((turn for turn in waiting if turn and (turn.id, turn.sender.key) == wanted), None)
@@ -149,11 +156,9 @@ class Incoming:
         inbound, mode = self.inbound, self.context.config.messages.queue.mode
         if not self.view.waiting or inbound.scheduled:
             return self.with_turn(parsed, acceptance, "message")
-        if mode == "interrupt":
+        if mode == "interrupt" and self.may_interrupt:
             acceptance = replace(acceptance, interrupt=self.whose)
-        # A run keeps its model and level, so a message that brings its own cannot join one.
-        can_join = mode == "steer" and not (parsed.requests or inbound.attachments or inbound.more_follows)
-        return self.with_turn(parsed, acceptance, "steer" if can_join else "message")
+        return self.with_turn(parsed, acceptance, "steer" if mode == "steer" and self.can_join(parsed) else "message")
 
     def _with_overrides(self, parsed: Parsed, acceptance: Acceptance) -> Acceptance:
         channel = self.context.channels[self.inbound.address.channel]
@@ -169,10 +174,10 @@ class Incoming:
 
     def _own_keys(self) -> Collection[str]:
         """The sender's, on every platform where they are known to be the same person."""
-        sender, links = self.inbound.sender, self.context.config.session.identity_links
+        sender = self.inbound.sender
         if not sender.id:
             raise Refusal(_("I keep nothing for an anonymous sender."))
-        return next((keys for keys in links.values() if sender.key in keys), (sender.key,))
+        return self.context.config.session.same_person(sender.key)
 
     def _unheard(self) -> list[Overheard]:
         return [message for message in self.overheard if message.at > self.view.session.heard_until]

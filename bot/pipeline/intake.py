@@ -11,6 +11,7 @@ from bot.core.messages import Inbound, Receipt, Rights, Room
 from bot.core.store import Acceptance, Preference, Status, View
 from bot.directives.decide import Refusal
 from bot.directives.parse import Leading, leading
+from bot.directives.table import NEW, STEER
 from bot.pipeline import commands, door
 from bot.pipeline.access import Denial, Place, admit, group_key, place_of
 from bot.pipeline.context import Context, Tasks
@@ -55,13 +56,15 @@ class Intake:
         if not (continued := parts.continued_by(session, inbound, is_command=is_command)):
             if lead and lead.for_other_bot:
                 return Receipt.IGNORED
-            if inbound.room and place.requires_mention and not (inbound.addressed or is_command):
+            is_for_us = inbound.addressed or is_command or parts.is_late_part(session, inbound)
+            if inbound.room and not is_for_us and (place.requires_mention or (inbound.edits and not inbound.text)):
                 parts.keep_for_mention(session, inbound)
                 await overhear(self._context, inbound, inbound.room, place)
                 return Receipt.IGNORED
         blank = Acceptance(f"{inbound.address.channel}:{inbound.id}", session)
         whole = parts.expect_more(session, inbound, continued)
-        arrival = Arrival(parts.with_kept(session, inbound), lead, place, blank, whole, continued is not None)
+        inbound = inbound if is_command and not inbound.album else parts.with_kept(session, inbound)
+        arrival = Arrival(inbound, lead, place, blank, whole, continued is not None)
         earlier = self._latest.get(session)
         task = self._latest[session] = self.tasks.start(self._in_order(earlier, arrival))
         # The write may lease work to this process, so it goes on even if the adapter stops waiting.
@@ -125,7 +128,8 @@ class Intake:
         else:
             settings = context.settings(agent_of(blank.session), arrival.place, view.session.overrides, preference)
             is_shared, chatter = self._router.is_shared(inbound), await overheard(context, inbound)
-            incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, chatter)
+            may_interrupt = not self._parts.are_arriving(blank.session)
+            incoming = Incoming(context, inbound, blank, view, rights, settings, is_shared, chatter, may_interrupt)
             acceptance = await _decide(incoming, arrival)
             if rights is Rights.ADMIN and not inbound.rights and not inbound.scheduled:
                 acceptance = replace(acceptance, admin=incoming.writer)
@@ -146,7 +150,9 @@ async def _decide(incoming: Incoming, arrival: Arrival) -> Acceptance:
         return incoming.blank
     try:
         if inbound.edits:
-            return incoming.blank if lead and lead.command else await incoming.as_edit()
+            if lead and lead.command:
+                return await incoming.as_edit(lead.rest) if lead.command in (STEER, NEW) else incoming.blank
+            return await incoming.as_edit(inbound.text)
         if arrival.is_continuation:
             return incoming.as_continuation()
         if lead and (handler := commands.handler(incoming.context, lead)):

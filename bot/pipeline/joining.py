@@ -24,12 +24,12 @@ async def gather_parts(context: Context, ledger: Ledger) -> None:
 
 
 async def collect(context: Context, ledger: Ledger) -> None:
-    """Messages that were sent at another model or level wait for a run of their own."""
+    """A message at another model or level, or of several parts or files, waits for a run of its own."""
     first = ledger.turn
 
     def fits(turn: Turn) -> bool:
         is_alike = (turn.model, turn.thinking, turn.inline) == (first.model, first.thinking, first.inline)
-        return turn.kind == "continuation" or (is_alike and turn.kind in ("message", "steer"))
+        return is_alike and turn.kind in ("message", "steer") and not (turn.attachments or turn.more_follows)
 
     if first.kind in ("message", "steer") and not first.scheduled:
         await _absorb(context, ledger, fits)

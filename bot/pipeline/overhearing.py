@@ -12,8 +12,9 @@ LONGEST_OVERHEARD = 2000
 
 async def overhear(context: Context, inbound: Inbound, room: Room, place: Place) -> None:
     sender, most = inbound.sender, context.config.history_limit(inbound.sender.platform)
-    if most and inbound.text.strip() and not place.is_closed:
-        text = inbound.text[:LONGEST_OVERHEARD]
+    files = (f"({attachment.kind})" for attachment in inbound.attachments if not attachment.is_quoted)
+    text = " ".join((*files, inbound.text[:LONGEST_OVERHEARD])).strip()
+    if most and (text or inbound.edits) and not place.is_closed:
         message = Overheard(inbound.edits or inbound.id, sender.key, sender.name, text, time.time())
         needed_grant = group_key(sender.platform, room) if place.is_unlisted else ""
         await context.store.overhear(f"{sender.platform}:{room.key}", message, most, needed_grant)

@@ -139,9 +139,12 @@ class Running:
     async def _prepare(self) -> Run:
         context, ledger, job = self._context, self._ledger, self._job
         if not job.progress:
-            if job.waiting and context.config.messages.queue.mode in ("collect", "interrupt"):
-                await joining.collect(context, ledger)
             await joining.gather_parts(context, ledger)
+            if (job.waiting or job.turn.more_follows) and context.config.messages.queue.mode in (
+                "collect",
+                "interrupt",
+            ):
+                await joining.collect(context, ledger)
         if ledger.must_end:
             raise Ended
         turn, history = ledger.turn, job.history
@@ -153,7 +156,7 @@ class Running:
         ledger.level = model.profile.remap(turn.thinking)
         self._host.check_budget()
         if turn.kind == "retry":
-            turn, history = _asking_again(turn, history), history[:-1]
+            turn, history = _asking_again(context, turn, history), history[:-1]
         begun = frozenset(name.removeprefix(BEGUN) for name in ledger.notes if name.startswith(BEGUN))
         prompt, host = ledger.place.system_prompt, self._host
         return Run(turn, model, turn.rights, prompt, history, job.progress, host, begun, host.started_at)
@@ -171,9 +174,10 @@ class Running:
         return not self._delivery.is_busy(ledger.turn.address) and await self._context.store.leases.holds(ledger.lease)
 
 
-def _asking_again(turn: Turn, history: Sequence[Exchange]) -> Turn:
+def _asking_again(context: Context, turn: Turn, history: Sequence[Exchange]) -> Turn:
+    """Only the sender's own words: in a shared session, someone else's would run with the sender's rights."""
     asked = [message for exchange in history[-1:] for message in exchange if message.role == "user"]
-    if not asked or asked[0].is_summary:
+    if not asked or asked[0].author not in context.config.session.same_person(turn.sender.key):
         raise RunFailed(Phrase("There is no message to answer again."))
     attachments = tuple(attachment for message in asked for attachment in message.attachments)
     return replace(turn, preamble="", prompt="\n\n".join(message.text for message in asked), attachments=attachments)

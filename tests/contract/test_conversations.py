@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.lab import ADMINS, MEMBERS, defaults, until
-from tests.people import effort
+from tests.people import OnDiscord, effort
 from tests.standins.model import Reply
 
 LOOK = [("read", {"path": "."})]
@@ -154,3 +154,20 @@ async def test_interrupt_ends_the_run_and_keeps_its_message(platform):
     await busy(person, Reply("Too late.", wait=60), Reply("Both."))
     assert await person.ask("second") == ["Both."]
     assert re.search(r"(?s)first.*second", " ".join(platform.lab.model.calls[-1].user_texts))
+
+
+async def test_nobody_retries_someone_elses_message(platform):
+    await platform.start({"session": {"groupScope": "per-group"}})
+    admin, member = (platform.person(user, platform.a_group) for user in (ADMINS[0], MEMBERS[0]))
+    await member.ask(f"{member.mention} write a file")
+    assert await admin.ask("/retry") == ["There is no message to answer again."]
+
+
+async def test_a_message_that_is_deleted_on_discord_is_not_quoted(lab):
+    await lab.start(platforms=["discord"])
+    talker = OnDiscord(lab, MEMBERS[0], OnDiscord.a_group)
+    for text in ("the password is hunter2", "lunch at noon"):
+        assert await talker.is_ignored(text)
+    await lab.discord.delete(talker.place, lab.discord.history[talker.place][0])
+    asked = (await talker.next_call()).user_texts[-1]
+    assert ("hunter2" in asked, "lunch at noon" in asked) == (False, True)

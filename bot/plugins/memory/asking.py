@@ -16,6 +16,7 @@ _OPENINGS = (
 _POLITE = r"(?:(?:please|hey|hi|ok|okay|also|and|oh|btw|bitte|por favor|пожалуйста|proszę|lütfen)[,!]? ){0,3}"
 _LEADING = re.compile(rf"{_POLITE}(?:{'|'.join(_OPENINGS)})\s*(?P<fact>.+?)(?:\n\n|\Z)", re.IGNORECASE | re.DOTALL)
 _TRAILING = re.compile(rf"(?P<fact>.+)[.,;!] {_POLITE}remember (?:that|this)(?:,? please)?[.!]?\Z", re.IGNORECASE)
+_ABOUT_ONESELF = re.compile(r"(?:i|my|we|our)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 
@@ -26,4 +27,7 @@ def fact_asked(text: str) -> str:
         return ""
     sentences = _SENTENCE_END.split(found["fact"].strip())
     end = next((at for at, sentence in enumerate(sentences) if sentence.endswith(("?", "？"))), None)
+    # "Remember that film with the shark. What was its name?" asks nobody to keep anything.
+    if end is not None and not _ABOUT_ONESELF.match(sentences[0]):
+        return ""
     return " ".join(sentences[:end]).strip().rstrip(".!。")
