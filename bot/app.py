@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -159,14 +159,8 @@ class Bot:
 
     async def serve_channels(self) -> None:
         """Runs every configured channel and the scheduler until cancelled."""
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self.serve_platforms())
-                tasks.create_task(self._expire_transcripts())
-                self.pipeline.serve(NowhereAdapter())
-                tasks.create_task(self.scheduler.serve())
-        except* SetupError as errors:
-            raise errors.exceptions[0] from None
+        self.pipeline.serve(NowhereAdapter())
+        await _together(self.serve_platforms(), self._expire_transcripts(), self.scheduler.serve())
 
     async def serve_gateway(self, on_open: Callable[[int], None], *, is_essential: bool) -> None:
         """Answers the web chat until cancelled. `on_open` is given the port, once this process has it."""
@@ -227,12 +221,8 @@ class Bot:
 
     async def serve_platforms(self) -> None:
         """Runs Telegram and Discord alone, until cancelled."""
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for adapter in self._channel_adapters():
-                    tasks.create_task(self._serve(adapter))
-        except* SetupError as errors:
-            raise errors.exceptions[0] from None
+        adapters = list(self._channel_adapters())
+        await _together(*map(self._serve, adapters))
 
     async def first_admin_code(self) -> str | None:
         """A one-time code, if nobody is an admin yet."""
@@ -313,3 +303,13 @@ class Bot:
             seconds = days * 24 * 3600
             await self.store.expire_transcripts(seconds)
             await asyncio.sleep(min(RETENTION_SWEEP_SECONDS, seconds / 2))
+
+
+async def _together(*parts: Coroutine[Any, Any, None]) -> None:
+    """A SetupError in one ends the others, and is raised as itself so that the command line can print it."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for part in parts:
+                tasks.create_task(part)
+    except* SetupError as errors:
+        raise errors.exceptions[0] from None
