@@ -1,18 +1,36 @@
 """`budgets`: what may be spent in a UTC day."""
 
-from typing import Final, Literal
+from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from bot.config.base import Section
 
 UNLIMITED: Final = "unlimited"
-Tokens = NonNegativeInt | Literal["unlimited"]
+
+
+def _limit(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """One complaint, where pydantic would make one for each side of the union."""
+    try:
+        return validate(value.strip().lower() if isinstance(value, str) else value)
+    except ValidationError:
+        raise ValueError(f'must be a number of 0 or more, or "{UNLIMITED}".') from None
+
+
+Tokens = Annotated[NonNegativeInt | Literal["unlimited"], WrapValidator(_limit)]
+Dollars = Annotated[NonNegativeFloat | Literal["unlimited"], WrapValidator(_limit)]
 
 
 class Budget(Section):
     tokens_per_day: Tokens = UNLIMITED
-    dollars_per_day: NonNegativeFloat | Literal["unlimited"] = UNLIMITED
+    dollars_per_day: Dollars = UNLIMITED
 
 
 class OwnBudget(Budget):

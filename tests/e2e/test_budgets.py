@@ -1,5 +1,8 @@
 """Daily budgets. Each call to the model stand-in costs 120 tokens."""
 
+import pytest
+
+from bot.core.errors import SetupError
 from tests.lab import ADMINS, MEMBERS
 from tests.people import OnTelegram
 from tests.standins.model import Reply
@@ -41,3 +44,12 @@ async def test_dollars_are_counted_at_the_configured_price(lab):
         await member.ask("go")
     assert "$2.00 is used up" in (await member.ask("go"))[0]
     assert "Cost: $2.0000" in (await member.ask("/status"))[0]
+
+
+async def test_a_limit_is_a_number_or_unlimited(lab):
+    lab.configure({"budgets": {"member": {"tokensPerDay": "Unlimited", "dollarsPerDay": "2.5"}}})
+    member = lab.load().config.budgets.member
+    assert (member.tokens_per_day, member.dollars_per_day) == ("unlimited", 2.5)
+    lab.configure({"budgets": {"member": {"tokensPerDay": "lots"}}})
+    with pytest.raises(SetupError, match=r'budgets.member.tokensPerDay: must be a number of 0 or more, or "unlimited"'):
+        lab.load()
