@@ -34,7 +34,7 @@ def command(sender: str, yes: bool, config: Path | None, as_json: bool) -> None:
     if not SENDER.fullmatch(sender := sender.strip().lower()):
         raise click.BadParameter("write a channel and a numeric id, such as telegram:42.", param_hint="SENDER")
     setup = load(config)
-    linked = {key for keys in setup.config.session.identity_links.values() if sender in keys for key in keys}
+    linked = setup.config.session.same_person(sender)
     remains = [*(LINKED.format(sender=key) for key in sorted(linked - {sender})), *OUT_OF_REACH]
     remains += [OWN_SERVER] if setup.config.state.redis_url else []
 

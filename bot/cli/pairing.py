@@ -10,7 +10,6 @@ from bot.cli.listing_group import ListingGroup
 from bot.cli.shared import config_option, json_option, load, run_async
 from bot.cli.tables import print_rows
 from bot.core.messages import Bubble, BubbleKind
-from bot.core.store import Acceptance
 
 
 @click.group("pairing", cls=ListingGroup)
@@ -59,8 +58,7 @@ def approve(config: Path | None, code: str, admin: bool) -> None:
             await store.pairing.approve(sender, admin=admin)
             if request:
                 key, text = f"paired:{sender}:{time.time()}", f"You are paired as {role}. Write to me, or send /help."
-                bubble = Bubble(key, request.address, BubbleKind.NOTICE, text)
-                await store.accept(Acceptance(key, "", bubbles=[bubble]), take_job=False)
+                await store.post(Bubble(key, request.address, BubbleKind.NOTICE, text))
         return sender
 
     click.echo(f"{run_async(work())} is now {role}.")

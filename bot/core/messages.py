@@ -98,6 +98,10 @@ class Inbound:
     inline: tuple[tuple[str, str], ...] = ()  # settings and their values as typed, as if they began the text
     client_language: str = ""  # a tag such as "ru-RU", if the sender's client gives one
 
+    @property
+    def has_own_attachments(self) -> bool:
+        return not all(attachment.is_quoted for attachment in self.attachments)
+
 
 class Receipt(Enum):
     STORED = auto()  # a reply follows, unless the model chooses silence

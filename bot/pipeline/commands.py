@@ -92,7 +92,7 @@ async def steer(incoming: Incoming, text: str) -> Acceptance:
 
 async def retry(incoming: Incoming, text: str) -> Acceptance:
     parsed = incoming.parse(text)
-    if parsed.text.strip() or not all(attachment.is_quoted for attachment in incoming.inbound.attachments):
+    if parsed.text.strip() or incoming.inbound.has_own_attachments:
         return incoming.as_message(incoming.inbound.text, incoming.blank)
     return incoming.with_turn(parsed, incoming.blank, "retry")
 

@@ -70,7 +70,7 @@ class Incoming:
     def as_message(self, text: str, acceptance: Acceptance) -> Acceptance:
         inbound, parsed = self.inbound, self.parse(text)
         acceptance = self._noting_unreadable(acceptance)
-        if parsed.text.strip() or not all(attachment.is_quoted for attachment in inbound.attachments):
+        if parsed.text.strip() or inbound.has_own_attachments:
             return self._queued(parsed, acceptance)
         if parsed.requests:
             return self._with_overrides(parsed, acceptance)
